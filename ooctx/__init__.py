@@ -1,0 +1,1 @@
+"""An object-oriented context graph engine for agents."""

@@ -1,0 +1,1 @@
+"""The read side: entities, indexes and edges at one revision."""

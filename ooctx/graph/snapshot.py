@@ -1,0 +1,79 @@
+"""The one way to read: entities, indexes and edges, at one revision and one time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+
+from ooctx.errors import NotFound
+from ooctx.graph.record import Record
+from ooctx.schema import ordering
+from ooctx.schema.model import EntityType, Index, Link
+from ooctx.schema.schema import Schema
+
+Tokens = tuple[str, ...]
+
+
+class Snapshot(ABC):
+    """Three primitives, and what follows from them.
+
+    Every call takes a batch and answers in the same order, so that a read costs a round trip
+    for each hop and not for each row. The answers are shared: don't change them.
+    """
+
+    schema: Schema
+    revision: int
+    time: int  # microseconds since 1970; what expired by then is gone
+
+    @abstractmethod
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        """The entity of each canonical token, or None where there is none."""
+
+    @abstractmethod
+    def lookup(self, index: Index, keys: Sequence[str], limit: int | None = None) -> Sequence[Tokens]:
+        """The tokens filed under each key, sorted. For a link: the sources of each target.
+
+        A source with parallel edges occurs once for each. With `limit`, an answer may stop
+        after that many tokens, so one of at least that length may not be whole.
+        """
+
+    @abstractmethod
+    def scan(
+        self, index: Index, low: str | None = None, high: str | None = None, limit: int | None = None
+    ) -> Tokens:
+        """The tokens filed under the keys from `low` to `high`, once for each such key.
+
+        The order is stable, but is no substitute for sorting. `limit` is as for `lookup`.
+        """
+
+    @property
+    def now(self) -> datetime:
+        return ordering.from_micros(self.time)
+
+    def record(self, token: str) -> Record:
+        (record,) = self.records((token,))
+        if record is None:
+            raise NotFound(f"{token} doesn't exist at revision {self.revision}.", token=token)
+        return record
+
+    def existing(self, tokens: Sequence[str]) -> list[Record]:
+        return [record for record in self.records(tokens) if record is not None]
+
+    def tokens(self, entity_type: EntityType, limit: int | None = None) -> Tokens:
+        """Every entity of a type."""
+        return self.scan(entity_type.key_index, limit=limit)
+
+    def targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
+        """Where the edges of each source lead, in the order of its fields.
+
+        The sources are of the link's type. A weak link's missing targets are left out.
+        """
+        found = self._named_targets(link, sources)
+        return self._only_existing(found) if link.weak else found
+
+    def _named_targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
+        return [tuple(link.keys(record.values)) if record else () for record in self.records(sources)]
+
+    def _only_existing(self, groups: Sequence[Tokens]) -> list[Tokens]:
+        named = list({token for group in groups for token in group})
+        present = {record.token for record in self.existing(named)}
+        return [tuple(token for token in group if token in present) for group in groups]

@@ -1,0 +1,1 @@
+"""The write side: transactions, state machines, hooks and actions."""

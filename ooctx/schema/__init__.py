@@ -1,0 +1,1 @@
+"""From .proto files to entity types, Python classes and bytes."""

@@ -1,0 +1,121 @@
+"""Messages, enums and fields, as ooctx sees them."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ooctx.errors import InvalidEntity, quote, suggest
+
+Values = dict[str, Any]
+"""A message as plain data, by the names in the .proto file. Every field is present; an enum is
+its short name, a nested message a dict, and an unset `optional` or message field None."""
+
+
+class Kind(enum.Enum):
+    """What one value of a field is in Python."""
+
+    BOOL = "bool"
+    INT = "int"
+    FLOAT = "float"
+    DECIMAL = "decimal"
+    STRING = "string"
+    BYTES = "bytes"
+    ENUM = "enum"
+    TIME = "time"
+    DATE = "date"
+    DURATION = "duration"
+    JSON = "json"  # Struct, Value and ListValue
+    MESSAGE = "message"
+
+
+@dataclass(eq=False, repr=False)
+class EnumType:
+    name: str
+    full_name: str
+    comment: str
+    descriptor: Any
+    names: dict[int, str]  # short names
+    numbers: dict[str, int]  # by short name and by declared name
+
+
+@dataclass(eq=False, repr=False)
+class Field:
+    name: str
+    attribute: str  # its name in Python
+    comment: str
+    location: str  # file, line, message and field, for errors
+    descriptor: Any
+    options: Any  # ooctx.FieldOptions
+    kind: Kind  # of each element, in a list or a map
+    repeated: bool = False
+    map_key: Kind | None = None
+    nullable: bool = False
+    oneof: str | None = None
+    message: MessageType | None = None
+    enum: EnumType | None = None
+    scale: int = 0  # a decimal's digits after the point
+
+    @property
+    def many(self) -> bool:
+        return self.repeated or self.map_key is not None
+
+    @property
+    def element(self) -> Any:
+        """The descriptor that gives the type of one value, which for a map is its entry's."""
+        if self.map_key is None:
+            return self.descriptor
+        return self.descriptor.message_type.fields_by_name["value"]
+
+
+@dataclass(eq=False, repr=False)
+class MessageType:
+    name: str
+    full_name: str
+    comment: str
+    location: str
+    descriptor: Any
+    options: Any  # ooctx.EntityOptions, or None for a message that is no entity
+    fields: dict[str, Field] = field(default_factory=dict)
+
+    def field_named(self, name: str) -> Field:
+        """The field with this name in the .proto file or in Python."""
+        if name in self.fields:
+            return self.fields[name]
+        for candidate in self.fields.values():
+            if candidate.attribute == name:
+                return candidate
+        raise InvalidEntity(f"{self.name} has no field {quote(name)}. {suggest(name, self.fields)}")
+
+    def path(self, dotted: str) -> Path:
+        """The fields along a name such as `address.zip`."""
+        head, dot, rest = str(dotted).partition(".")
+        first = self.field_named(head)
+        if not dot:
+            return (first,)
+        if first.message is None:
+            raise InvalidEntity(f"{self.name}.{head} is no message, so it has no {quote(rest)}.")
+        return (first, *first.message.path(rest))
+
+
+Path = tuple[Field, ...]
+
+
+def dotted(path: Path) -> str:
+    return ".".join(step.name for step in path)
+
+
+def leaves(values: Values, path: Sequence[Field]) -> list[Any]:
+    """Every value that is set at the end of a path, through any lists and maps on the way."""
+    found: list[Any] = [values]
+    for step in path:
+        name = step.name
+        if step.repeated:
+            found = [item for holder in found for item in holder[name]]
+        elif step.map_key is not None:
+            found = [item for holder in found for item in holder[name].values()]
+        else:
+            found = [holder[name] for holder in found if holder[name] is not None]
+    return found

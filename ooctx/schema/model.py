@@ -1,0 +1,189 @@
+"""Entity types, with the indexes, links and state machines that their options declare."""
+
+from __future__ import annotations
+
+import enum
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from ooctx import tokens
+from ooctx.errors import NotFound, quote
+from ooctx.schema import ordering
+from ooctx.schema.fields import Field, Kind, MessageType, Path, Values, dotted, leaves
+
+_INTEGER = re.compile(r"-?[0-9]{1,30}")
+
+
+@dataclass(eq=False, repr=False)
+class Index(ABC):
+    """Files the entities of one type under keys that are derived from their fields."""
+
+    name: str  # made of field numbers, so that it outlives a renaming
+    source: EntityType
+
+    @abstractmethod
+    def keys(self, values: Values) -> Sequence[str]:
+        """The keys of one entity. It is filed under a key as often as that key occurs."""
+
+
+@dataclass(eq=False, repr=False)
+class FieldIndex(Index):
+    path: Path
+    unique: bool = False
+
+    def keys(self, values: Values) -> Sequence[str]:
+        keys = {self.key(value) for value in leaves(values, self.path)}
+        return [key for key in keys if key is not None]
+
+    def key(self, value: Any) -> str | None:
+        """The key of a plain value, or None if no entity can hold that value."""
+        return ordering.exact_key(self.path[-1], value)
+
+    def range(self, low: Any, high: Any) -> tuple[str | None, str | None]:
+        """Bounds for `Snapshot.scan` that enclose `low` to `high`, and perhaps more."""
+        return ordering.key_range(self.path[-1], low, high)
+
+
+class CompositeKeyIndex(Index):
+    def keys(self, values: Values) -> Sequence[str]:
+        parts = (ordering.exact_key(part, values[part.name]) or "" for part in self.source.key)
+        return [ordering.shorten(ordering.SEPARATOR.join(parts))]
+
+
+class OnDelete(enum.IntEnum):
+    RESTRICT = 0
+    CASCADE = 1
+    UNLINK = 2
+
+
+@dataclass(eq=False, repr=False)
+class Link(Index):
+    """A kind of edge. As an index, it files each source under the tokens of its targets."""
+
+    path: Path
+    relation: str
+    target: EntityType | None  # None: any type, and the field holds a whole token
+    id_fields: tuple[Field, ...]  # the field, or the siblings that make a composite key
+    attribute: str | None
+    reverse: str | None
+    on_delete: OnDelete
+    weak: bool
+
+    @cached_property
+    def many(self) -> bool:
+        """Whether one source can have several of these edges."""
+        return any(step.many for step in self.path)
+
+    @property
+    def properties(self) -> MessageType | None:
+        """The nested message whose fields are the edge's properties."""
+        return self.path[-2].message if len(self.path) > 1 else None
+
+    def keys(self, values: Values) -> Sequence[str]:
+        return [target for target, _ in self.edges(values)]
+
+    def edges(self, values: Values) -> list[tuple[str, Values]]:
+        """The target and the properties of each edge, in the order of the source's fields."""
+        nested = len(self.path) > 1
+        return [
+            (target, holder if nested else {})
+            for holder in leaves(values, self.path[:-1])
+            for key in self._ids(holder)
+            if (target := self.token(key))
+        ]
+
+    def token(self, key: Sequence[Any]) -> str | None:
+        """The target that these values of `id_fields` name, or None if they make no edge."""
+        if None in key or "" in key:
+            return None
+        if not any(key) and not self.path[-1].nullable:
+            return None
+        return self.target.token(key) if self.target else str(key[0])
+
+    def _ids(self, holder: Values) -> list[Sequence[Any]]:
+        if len(self.id_fields) > 1:
+            return [[holder[part.name] for part in self.id_fields]]
+        return [(value,) for value in leaves(holder, self.id_fields)]
+
+
+@dataclass(frozen=True, eq=False)
+class Transition:
+    name: str
+    sources: tuple[str, ...]
+    target: str
+    sets: tuple[str, ...]
+    guard: str
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    field: Field
+    initial: tuple[str, ...]
+    transitions: dict[str, Transition]
+
+    def leaving(self, state: str) -> list[Transition]:
+        return [move for move in self.transitions.values() if state in move.sources]
+
+
+@dataclass(eq=False, repr=False)
+class EntityType:
+    name: str  # its label in queries
+    prefix: str
+    message: MessageType
+    key: tuple[Field, ...]
+    machine: Machine | None
+    ttl: timedelta | None
+    importance: float
+    decode: Callable[[bytes], Values]
+    key_index: Index = field(init=False)  # files every entity of the type once
+    indexes: list[Index] = field(default_factory=list)  # all of them, links too
+    links: list[Link] = field(default_factory=list)
+    backlinks: list[Link] = field(default_factory=list)  # the links that can point here
+
+    def __repr__(self) -> str:
+        return f"<entity type {self.name}>"
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        return self.message.fields
+
+    @cached_property
+    def field_indexes(self) -> dict[str, FieldIndex]:
+        """By dotted path, such as `address.zip`."""
+        return {dotted(i.path): i for i in self.indexes if isinstance(i, FieldIndex)}
+
+    @cached_property
+    def built_in(self) -> bool:
+        return self.prefix.partition(".")[0] == tokens.BUILT_IN
+
+    @cached_property
+    def expiring(self) -> bool:
+        return self.ttl is not None
+
+    def token(self, key: Sequence[Any]) -> str:
+        return tokens.join(self.prefix, key)
+
+    def token_of(self, values: Values) -> str:
+        return tokens.join(self.prefix, [values[part.name] for part in self.key])
+
+    def key_of(self, encoded_id: str) -> list[Any]:
+        """The values of the key fields, from the part of a token that follows the colon."""
+        parts = tokens.split(encoded_id, composite=len(self.key) > 1)
+        if len(parts) != len(self.key) or not all(
+            _INTEGER.fullmatch(text) for text, part in zip(parts, self.key, strict=True)
+            if part.kind is Kind.INT
+        ):
+            form = "/".join(f"<{part.name}: {part.kind.value}>" for part in self.key)
+            raise NotFound(
+                f"{quote(f'{self.prefix}:{encoded_id}')} names no {self.name}. "
+                f"Its tokens are {self.prefix}:{form}."
+            )
+        return [
+            int(text) if part.kind is Kind.INT else text
+            for text, part in zip(parts, self.key, strict=True)
+        ]

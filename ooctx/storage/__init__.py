@@ -1,0 +1,1 @@
+"""Where bytes are kept: the Backend protocol and its implementations."""

@@ -1,0 +1,137 @@
+"""The contract between the engine and a database.
+
+A backend serves one namespace and knows nothing of schemas, hooks or machines. It is safe to
+call from many threads, and every failure of its database reaches the caller as `Unavailable`.
+Times are microseconds since 1970. Tokens and index keys are text without NUL, ordered by code
+point; tokens hold no white space.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+FORMAT_VERSION = 1
+
+
+class Head(NamedTuple):
+    revision: int  # 0 while the namespace is empty
+    epoch: str  # changes when the namespace's past is replaced
+
+
+class Version(NamedTuple):
+    """What one commit made of one entity."""
+
+    token: str
+    version: int  # counts from 1, and carries on across a delete
+    revision: int  # set by the backend, as is `time`
+    time: int
+    expires: int | None
+    transitions: str  # the names of those that led here, joined by spaces
+    data: bytes | None  # None: deleted
+
+
+class Posting(NamedTuple):
+    """One entry of an index."""
+
+    index_name: str
+    key: str
+    token: str
+    copy: int  # tells parallel edges apart
+
+
+class Range(NamedTuple):
+    """The keys of an index from `low` to `high`, both included. None is an open end."""
+
+    index_name: str
+    low: str | None
+    high: str | None
+
+
+class Entry(NamedTuple):
+    """One commit in the log. It names what changed and holds no values."""
+
+    revision: int
+    time: int
+    actor: str
+    reason: str
+    correlation_id: str
+    tokens: Sequence[str]
+
+
+class Receipt(NamedTuple):
+    """What a request id stands for, stored atomically with its commit."""
+
+    actor: str
+    request_id: str
+    fingerprint: bytes
+    answer: bytes
+    expires: int
+    revision: int = 0  # set by the backend: the head once the commit was applied
+
+
+@dataclass(slots=True)
+class Proposal:
+    """Writes, and the conditions under which they apply. Plain data, checked atomically."""
+
+    base: int  # the revision that it read; if that is still the head, its reads hold
+    time: int
+    actor: str = ""
+    reason: str = ""
+    correlation_id: str = ""
+    writes: Sequence[Version] = ()  # at most one for a token
+    opened: Collection[Posting] = ()
+    closed: Collection[Posting] = ()
+    receipt: Receipt | None = None  # no unexpired one may have its actor and id
+    versions: Mapping[str, int] = field(default_factory=dict)  # still the newest; 0 for never written
+    existing: Collection[str] = ()  # not deleted, at whatever version
+    ranges: Collection[Range] = ()  # no posting in them opened or closed after `base`
+
+
+class Accepted(NamedTuple):
+    revision: int  # the head, unmoved, for a proposal without writes
+    time: int  # the proposal's, or the previous commit's if that is later
+
+
+class Rejected(NamedTuple):
+    changed: str  # the token, index or request id whose condition failed
+
+
+class Backend(Protocol):
+    def head(self) -> Head:
+        """The newest revision. Every commit acknowledged so far is at or below it."""
+
+    def read(self, tokens: Sequence[str], at: int) -> list[Version]:
+        """Each token's newest version at revision `at`, deletions included, in any order."""
+
+    def lookup(self, index_name: str, keys: Sequence[str], at: int, limit: int | None = None) -> list[tuple[str, ...]]:
+        """For each key, the first `limit` of its postings' tokens at revision `at`, sorted."""
+
+    def scan(self, keys: Range, at: int, limit: int | None = None, *, descending: bool = False) -> tuple[str, ...]:
+        """The first `limit` tokens of a range's postings at revision `at`, by key then token."""
+
+    def history(self, token: str, after: int, limit: int) -> list[Version]:
+        """The first `limit` versions of a token from later revisions than `after`, oldest first."""
+
+    def log(self, after: int, limit: int) -> list[Entry]:
+        """The first `limit` commits past revision `after`, in order and without a gap."""
+
+    def entries(self, revisions: Sequence[int]) -> list[Entry]:
+        """Those commits in order, without their tokens."""
+
+    def revision_at(self, time: int) -> int:
+        """The newest revision committed at or before `time`, or 0."""
+
+    def receipt(self, actor: str, request_id: str, now: int) -> Receipt | None:
+        """The receipt of that request, unless it has expired."""
+
+    def commit(self, proposals: Sequence[Proposal]) -> list[Accepted | Rejected]:
+        """Apply each proposal whole or not at all, in order, each with the next revision.
+
+        What is accepted is on disk when this returns.
+        """
+
+    def wait(self, after: int, timeout: float) -> None:
+        """Block until there may be a revision past `after`. A hint only: it may return early."""
+
+    def close(self) -> None:
+        """Release the connections. Later calls raise `Unavailable`."""

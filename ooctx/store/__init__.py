@@ -1,0 +1,1 @@
+"""ContextStore: the verbs that every door offers."""

@@ -1,0 +1,1 @@
+"""Generated from proto/ooctx/v1 by `make protos`."""

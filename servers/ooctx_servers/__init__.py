@@ -1,0 +1,1 @@
+"""Network doors to a store. They translate, and enforce nothing of their own."""
