@@ -1,1 +1,8 @@
-"""An object-oriented context graph engine for agents."""
+"""An object-oriented context graph engine for agents.
+
+`__init__.pyi` lists the public interface. Each name loads on first use, so importing is quick.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

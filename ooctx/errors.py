@@ -108,7 +108,7 @@ class Unavailable(Error):
     reason, status = "UNAVAILABLE", "UNAVAILABLE"
 
 
-BY_REASON = {error.reason: error for error in (Error, *Error.__subclasses__())}
+BY_REASON = {Error.reason: Error} | {error.reason: error for error in Error.__subclasses__()}
 
 _MOST_CHOICES = 30
 _LONGEST_QUOTE = 80

@@ -29,7 +29,9 @@ class Snapshot(ABC):
         """The entity of each canonical token, or None where there is none."""
 
     @abstractmethod
-    def lookup(self, index: Index, keys: Sequence[str], limit: int | None = None) -> Sequence[Tokens]:
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
         """The tokens filed under each key, sorted. For a link: the sources of each target.
 
         A source with parallel edges occurs once for each. With `limit`, an answer may stop
@@ -38,7 +40,11 @@ class Snapshot(ABC):
 
     @abstractmethod
     def scan(
-        self, index: Index, low: str | None = None, high: str | None = None, limit: int | None = None
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
     ) -> Tokens:
         """The tokens filed under the keys from `low` to `high`, once for each such key.
 
@@ -68,10 +74,12 @@ class Snapshot(ABC):
         The sources are of the link's type. A weak link's missing targets are left out.
         """
         found = self._named_targets(link, sources)
-        return self._only_existing(found) if link.weak else found
+        return self._only_existing(found) if link.weak or link.target is None else found
 
     def _named_targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
-        return [tuple(link.keys(record.values)) if record else () for record in self.records(sources)]
+        return [
+            tuple(link.keys(record.values)) if record else () for record in self.records(sources)
+        ]
 
     def _only_existing(self, groups: Sequence[Tokens]) -> list[Tokens]:
         named = list({token for group in groups for token in group})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,6 +88,14 @@ class MessageType:
             if candidate.attribute == name:
                 return candidate
         raise InvalidEntity(f"{self.name} has no field {quote(name)}. {suggest(name, self.fields)}")
+
+    def check_oneofs(self, names: Iterable[str]) -> None:
+        """Refuse two members of one oneof among the fields that are being set."""
+        chosen: dict[str, str] = {}
+        for name in names:
+            oneof = self.fields[name].oneof
+            if oneof and chosen.setdefault(oneof, name) != name:
+                raise InvalidEntity(f"{self.name} takes {chosen[oneof]} or {name}, not both.")
 
     def path(self, dotted: str) -> Path:
         """The fields along a name such as `address.zip`."""

@@ -40,6 +40,11 @@ class FieldIndex(Index):
         keys = {self.key(value) for value in leaves(values, self.path)}
         return [key for key in keys if key is not None]
 
+    @cached_property
+    def blank_keys(self) -> set[str | None]:
+        """The keys that mean "no value", which `unique` ignores."""
+        return set() if self.path[-1].nullable else {"", self.key(0), self.key(False)}
+
     def key(self, value: Any) -> str | None:
         """The key of a plain value, or None if no entity can hold that value."""
         return ordering.exact_key(self.path[-1], value)
@@ -73,6 +78,7 @@ class Link(Index):
     reverse: str | None
     on_delete: OnDelete
     weak: bool
+    locate: Callable[[str], tuple[str, int | None]]  # Schema.locate
 
     @cached_property
     def many(self) -> bool:
@@ -103,7 +109,12 @@ class Link(Index):
             return None
         if not any(key) and not self.path[-1].nullable:
             return None
-        return self.target.token(key) if self.target else str(key[0])
+        if self.target:
+            return self.target.token(key)
+        try:
+            return self.locate(key[0])[0]
+        except NotFound:
+            return None
 
     def _ids(self, holder: Values) -> list[Sequence[Any]]:
         if len(self.id_fields) > 1:
@@ -125,6 +136,12 @@ class Machine:
     field: Field
     initial: tuple[str, ...]
     transitions: dict[str, Transition]
+    unset: str | None  # the enum's zero, unless that is a state too
+
+    def state_of(self, values: Values) -> str:
+        """The state, which is the first initial one while the field is unset."""
+        state = values[self.field.name]
+        return self.initial[0] if state is None or state == self.unset else str(state)
 
     def leaving(self, state: str) -> list[Transition]:
         return [move for move in self.transitions.values() if state in move.sources]
@@ -163,7 +180,14 @@ class EntityType:
 
     @cached_property
     def expiring(self) -> bool:
-        return self.ttl is not None
+        return self.ttl is not None or (self.built_in and "expire_time" in self.fields)
+
+    def expiry(self, values: Values, written: int) -> int | None:
+        """When a version expires. Facts and handoffs each have a time of their own."""
+        if self.ttl is not None:
+            return written + self.ttl // ordering.MICROSECOND
+        own = values["expire_time"] if self.expiring else None
+        return None if own is None else ordering.micros(own)
 
     def token(self, key: Sequence[Any]) -> str:
         return tokens.join(self.prefix, key)
@@ -175,7 +199,8 @@ class EntityType:
         """The values of the key fields, from the part of a token that follows the colon."""
         parts = tokens.split(encoded_id, composite=len(self.key) > 1)
         if len(parts) != len(self.key) or not all(
-            _INTEGER.fullmatch(text) for text, part in zip(parts, self.key, strict=True)
+            _INTEGER.fullmatch(text)
+            for text, part in zip(parts, self.key, strict=True)
             if part.kind is Kind.INT
         ):
             form = "/".join(f"<{part.name}: {part.kind.value}>" for part in self.key)

@@ -33,7 +33,7 @@ def exact_key(field: Field, value: Any) -> str | None:
     position = _position(field, value)
     if isinstance(position, str):
         return shorten(position)
-    if position is None or position != int(position) or abs(position) >= _INT_OFFSET:
+    if position is None or position != int(position) or abs(int(position)) >= _INT_OFFSET:
         return None
     return _integer_key(int(position))
 

@@ -28,6 +28,7 @@ class Version(NamedTuple):
     expires: int | None
     transitions: str  # the names of those that led here, joined by spaces
     data: bytes | None  # None: deleted
+    digest: bytes = b""  # the engine's hash of `data`, kept and returned as it is
 
 
 class Posting(NamedTuple):
@@ -73,7 +74,7 @@ class Receipt(NamedTuple):
 class Proposal:
     """Writes, and the conditions under which they apply. Plain data, checked atomically."""
 
-    base: int  # the revision that it read; if that is still the head, its reads hold
+    base: Head  # what it read; if that is still the head, its reads hold
     time: int
     actor: str = ""
     reason: str = ""
@@ -82,7 +83,9 @@ class Proposal:
     opened: Collection[Posting] = ()
     closed: Collection[Posting] = ()
     receipt: Receipt | None = None  # no unexpired one may have its actor and id
-    versions: Mapping[str, int] = field(default_factory=dict)  # still the newest; 0 for never written
+    versions: Mapping[str, int] = field(
+        default_factory=dict
+    )  # still the newest; 0 for never written
     existing: Collection[str] = ()  # not deleted, at whatever version
     ranges: Collection[Range] = ()  # no posting in them opened or closed after `base`
 
@@ -93,7 +96,7 @@ class Accepted(NamedTuple):
 
 
 class Rejected(NamedTuple):
-    changed: str  # the token, index or request id whose condition failed
+    changed: str  # the token, index, request id or epoch whose condition failed
 
 
 class Backend(Protocol):
@@ -103,10 +106,14 @@ class Backend(Protocol):
     def read(self, tokens: Sequence[str], at: int) -> list[Version]:
         """Each token's newest version at revision `at`, deletions included, in any order."""
 
-    def lookup(self, index_name: str, keys: Sequence[str], at: int, limit: int | None = None) -> list[tuple[str, ...]]:
+    def lookup(
+        self, index_name: str, keys: Sequence[str], at: int, limit: int | None = None
+    ) -> list[tuple[str, ...]]:
         """For each key, the first `limit` of its postings' tokens at revision `at`, sorted."""
 
-    def scan(self, keys: Range, at: int, limit: int | None = None, *, descending: bool = False) -> tuple[str, ...]:
+    def scan(
+        self, keys: Range, at: int, limit: int | None = None, *, descending: bool = False
+    ) -> tuple[str, ...]:
         """The first `limit` tokens of a range's postings at revision `at`, by key then token."""
 
     def history(self, token: str, after: int, limit: int) -> list[Version]:
@@ -117,9 +124,6 @@ class Backend(Protocol):
 
     def entries(self, revisions: Sequence[int]) -> list[Entry]:
         """Those commits in order, without their tokens."""
-
-    def revision_at(self, time: int) -> int:
-        """The newest revision committed at or before `time`, or 0."""
 
     def receipt(self, actor: str, request_id: str, now: int) -> Receipt | None:
         """The receipt of that request, unless it has expired."""

@@ -1,0 +1,52 @@
+"""Finds the entities whose fields equal given values, by an index where there is one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ooctx.errors import InvalidEntity
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.fields import Path, dotted, leaves
+from ooctx.schema.model import EntityType
+
+
+def find(snapshot: Snapshot, entity_type: EntityType, where: Mapping[str, Any]) -> list[Record]:
+    """In the order of their keys. On a list, a value matches if the list holds it."""
+    paths = {entity_type.message.path(name): value for name, value in where.items()}
+    wanted = {path: _as_stored(snapshot, entity_type, path, value) for path, value in paths.items()}
+    indexed = (_by_index(snapshot, entity_type, path, value) for path, value in wanted.items())
+    candidates = min((found for found in indexed if found is not None), key=len, default=None)
+    if candidates is None:
+        candidates = snapshot.tokens(entity_type)
+    matches = [
+        record
+        for record in snapshot.existing(list(dict.fromkeys(candidates)))
+        if all(value in (leaves(record.values, path) or [None]) for path, value in wanted.items())
+    ]
+    return sorted(matches, key=lambda record: [record.values[k.name] for k in entity_type.key])
+
+
+def _as_stored(snapshot: Snapshot, entity_type: EntityType, path: Path, value: Any) -> Any:
+    """The value as a read would give it, which also checks that the field can hold it."""
+    if value is None:
+        return None
+    field = path[-1]
+    if field.map_key is not None:
+        raise InvalidEntity(
+            f"{entity_type.name}.{dotted(path)} is a map. Use a query to look in it."
+        )
+    codec = snapshot.schema.classes[field.descriptor.containing_type.full_name]._codec
+    values = codec.values(codec.encode({field.name: [value] if field.repeated else value}))
+    return leaves(values, [field])[0]
+
+
+def _by_index(
+    snapshot: Snapshot, entity_type: EntityType, path: Path, value: Any
+) -> Sequence[str] | None:
+    if index := entity_type.field_indexes.get(dotted(path)):
+        key = index.key(value)
+        return None if key is None else snapshot.lookup(index, [key])[0]
+    for link in entity_type.links:
+        if link.path == path and len(link.id_fields) == 1 and (target := link.token([value])):
+            return snapshot.lookup(link, [target])[0]
+    return None

@@ -1,0 +1,129 @@
+"""Snapshots for a transaction: one notes what is read, one shows what is not yet committed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot, Tokens
+from ooctx.graph.stored import StoredSnapshot
+from ooctx.schema.model import Index
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Posting, Range
+
+
+class Tracked(Snapshot):
+    """Notes each version and index range that is read, so that a commit can depend on them."""
+
+    def __init__(self, base: StoredSnapshot) -> None:
+        self.schema, self.revision, self.time = base.schema, base.revision, base.time
+        self.versions: dict[str, int] = {}
+        self.ranges: set[Range] = set()
+        self._base = base
+
+    def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
+        found = self._base.stored(tokens)
+        self.versions.update({record.token: record.version for record in found})
+        return found
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        return [record if record.until > self.time else None for record in self.stored(tokens)]
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        self.ranges.update(Range(index.name, key, key) for key in keys)
+        return self._base.lookup(index, keys, limit)
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        self.ranges.add(Range(index.name, low, high))
+        return self._base.scan(index, low, high, limit)
+
+
+class Overlay(Snapshot):
+    """A snapshot with some records replaced, and its indexes and edges changed to match."""
+
+    def __init__(self, base: Snapshot) -> None:
+        self.schema, self.revision, self.time = base.schema, base.revision, base.time
+        self.replaced: dict[str, Record] = {}
+        self.postings: dict[str, set[Posting]] = {}  # of each replacement
+        self._base = base
+        self._filed: dict[str, dict[str, set[Posting]]] = defaultdict(dict)  # by index and key
+
+    def put(self, record: Record) -> None:
+        postings = record.postings()
+        self.take_back(record.token)
+        self.replaced[record.token], self.postings[record.token] = record, postings
+        for posting in postings:
+            self._filed[posting.index_name].setdefault(posting.key, set()).add(posting)
+
+    def take_back(self, token: str) -> None:
+        self.replaced.pop(token, None)
+        for posting in self.postings.pop(token, ()):
+            self._filed[posting.index_name][posting.key].remove(posting)
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        replaced = self.replaced
+        rest = iter(self._base.records([token for token in tokens if token not in replaced]))
+        found = [replaced[token] if token in replaced else next(rest) for token in tokens]
+        return [record if record and record.until > self.time else None for record in found]
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        if not self.replaced:
+            return self._base.lookup(index, keys, limit)
+        filed = self._filed[index.name]
+        return [
+            tuple(sorted([*self._untouched(tokens), *(p.token for p in filed.get(key, ()))]))
+            for key, tokens in zip(keys, self._base.lookup(index, keys), strict=True)
+        ]
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        if not self.replaced:
+            return self._base.scan(index, low, high, limit)
+        added = sorted(
+            posting
+            for key, postings in self._filed[index.name].items()
+            if (low is None or low <= key) and (high is None or key <= high)
+            for posting in postings
+        )
+        return (*self._untouched(self._base.scan(index, low, high)), *(p.token for p in added))
+
+    def _untouched(self, tokens: Tokens) -> list[str]:
+        return [token for token in tokens if token not in self.replaced]
+
+
+class Empty(Snapshot):
+    """What an entity that is in no store can see."""
+
+    def __init__(self, schema: Schema, time: int) -> None:
+        self.schema, self.revision, self.time = schema, 0, time
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        return [None] * len(tokens)
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        return [()] * len(keys)
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        return ()

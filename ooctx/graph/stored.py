@@ -1,0 +1,130 @@
+"""The snapshot of a backend, read through the cache."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ooctx.graph.cache import Cache, Table
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot, Tokens
+from ooctx.schema.model import Index, Link
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Backend, Head, Range
+
+
+class StoredSnapshot(Snapshot):
+    def __init__(
+        self, schema: Schema, backend: Backend, cache: Cache, revision: int, time: int
+    ) -> None:
+        self.schema, self.revision, self.time = schema, revision, time
+        self.registration = cache.registration
+        self._backend, self._cache = backend, cache
+
+    @property
+    def head(self) -> Head:
+        return Head(self.revision, self._cache.head.epoch)
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        time = self.time
+        return [record if record.until > time else None for record in self.stored(tokens)]
+
+    def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
+        """What is kept for each token, even if it is deleted, expired or was never written."""
+        table, revision = self._cache.records, self.revision
+        hits: list[Any] = list(map(table.get, tokens))
+        if table.changed > revision:
+            hits = [hit if hit and hit.revision <= revision else None for hit in hits]
+        return hits if all(hits) else self._fill(table, tokens, hits, self._read)
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        table = self._cache.table("lookups", index.name)
+        hits = self._peek(table, keys)
+        if None in hits:
+            if limit and not index.source.expiring:
+                hits = self._lookup_starts(index, keys, hits, limit)
+            else:
+                hits = self._fill(
+                    table, keys, hits, lambda k: self._backend.lookup(index.name, k, self.revision)
+                )
+        return self._only_existing(hits) if index.source.expiring else hits
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        table = self._cache.table("parts", index.name)
+        limit = None if index.source.expiring else limit
+        found: Tokens | None
+        whole, found = self._peek(table, [(low, high, None), (low, high, limit)])
+        found = found if whole is None else whole
+        if found is None:
+            found = self._backend.scan(Range(index.name, low, high), self.revision, limit)
+            self._cache.remember(table, self.revision, {(low, high, limit): found})
+        return self._only_existing([found])[0] if index.source.expiring else found
+
+    def last(self, index: Index) -> str | None:
+        """The token under the index's highest key, expired or not."""
+        found = self._backend.scan(Range(index.name, None, None), self.revision, 1, descending=True)
+        return found[0] if found else None
+
+    def _named_targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
+        derive = super()._named_targets
+        if link.source.expiring:
+            return derive(link, sources)
+        table = self._cache.table("targets", link.name)
+        hits = self._peek(table, sources)
+        return self._fill(table, sources, hits, lambda s: derive(link, s)) if None in hits else hits
+
+    def _lookup_starts(
+        self, index: Index, keys: Sequence[str], hits: list[Any], limit: int
+    ) -> list[Any]:
+        """Read at most `limit` tokens for each key, so that a hub costs no more than the rest."""
+        parts = self._cache.table("parts", index.name)
+        starts = self._peek(parts, [(key, limit) for key in keys])
+        hits = [start if hit is None else hit for hit, start in zip(hits, starts, strict=True)]
+        missing = list({key: None for key, hit in zip(keys, hits, strict=True) if hit is None})
+        if not missing:
+            return hits
+        read = dict(
+            zip(
+                missing,
+                self._backend.lookup(index.name, missing, self.revision, limit),
+                strict=True,
+            )
+        )
+        whole = {key: tokens for key, tokens in read.items() if len(tokens) < limit}
+        cut = {(key, limit): tokens for key, tokens in read.items() if key not in whole}
+        self._cache.remember(self._cache.table("lookups", index.name), self.revision, whole)
+        self._cache.remember(parts, self.revision, cut)
+        return list(map(read.get, keys, hits))
+
+    def _peek(self, table: Table, keys: Sequence[Any]) -> list[Any]:
+        hits = list(map(table.get, keys))
+        return hits if table.changed <= self.revision else [None] * len(keys)
+
+    def _fill(
+        self,
+        table: Table,
+        keys: Sequence[str],
+        hits: list[Any],
+        read: Callable[[list[str]], Sequence[Any]],
+    ) -> list[Any]:
+        """The hits, with every miss among them read in one batch."""
+        missing = list({key: None for key, hit in zip(keys, hits, strict=True) if hit is None})
+        entries = dict(zip(missing, read(missing), strict=True))
+        self._cache.remember(table, self.revision, entries)
+        return list(map(entries.get, keys, hits))
+
+    def _read(self, tokens: list[str]) -> list[Record]:
+        type_of = self.schema.type_of
+        found = {version.token: version for version in self._backend.read(tokens, self.revision)}
+        return [
+            Record(type_of(token), found[token])
+            if token in found
+            else Record.absent(type_of(token), token)
+            for token in tokens
+        ]

@@ -1,0 +1,118 @@
+"""Gives the snapshot of the present or of any past revision, and keeps the cache current."""
+
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from ooctx import tokens
+from ooctx.errors import InvalidEntity, NotFound, quote
+from ooctx.graph.cache import Cache
+from ooctx.graph.record import Record
+from ooctx.graph.registration import SCHEMA_TOKEN, Registration
+from ooctx.graph.stored import StoredSnapshot
+from ooctx.schema.ordering import micros
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Backend, Entry, Head, Proposal
+
+Clock = Callable[[], datetime]
+
+# Past this many changed entities, starting an empty cache is cheaper than mending the old one.
+_MOST_TO_MEND = 2000
+
+
+class Timeline:
+    def __init__(
+        self, schema: Schema, backend: Backend, clock: Clock | None, cache_bytes: int
+    ) -> None:
+        self.schema, self.backend = schema, backend
+        self._clock = clock
+        self._cache_bytes = cache_bytes
+        self._cache = self._new_cache(backend.head())
+        self._catching_up = threading.Lock()
+
+    def now(self) -> int:
+        return (
+            time.time_ns() // 1000 if self._clock is None else _micros(self._clock(), "The clock")
+        )
+
+    def present(self) -> StoredSnapshot:
+        head, cache = self.backend.head(), self._cache
+        if head != cache.head:
+            cache = self._catch_up(head)
+        return StoredSnapshot(self.schema, self.backend, cache, cache.head.revision, self.now())
+
+    def at(self, moment: int | datetime, time: int | None = None) -> StoredSnapshot:
+        """The snapshot of a revision, or of the last one by a time. Its clock stands still."""
+        newest = self.present().revision
+        if isinstance(moment, datetime):
+            time = _micros(moment, "`at`")
+            moment = bisect_right(range(1, newest + 1), time, key=self._time_of)
+        if type(moment) is not int or not 0 <= moment <= newest:
+            raise NotFound(f"There is no revision {quote(moment)}. The newest is {newest}.")
+        time = self._time_of(moment) if time is None else time
+        return StoredSnapshot(self.schema, self.backend, self._cache, moment, time)
+
+    def entity_tokens(self, entry: Entry) -> list[str]:
+        """What a commit changed, less the store's own bookkeeping."""
+        return [token for token in entry.tokens if tokens.prefix_of(token) in self.schema.types]
+
+    def absorb(self, proposal: Proposal, revision: int, records: Sequence[Record]) -> None:
+        """Bring this process's own commit into the cache, to spare reading it back."""
+        head = Head(revision, proposal.base.epoch)
+        with self._catching_up:
+            if (
+                self._cache.head == head._replace(revision=revision - 1)
+                and len(records) <= _MOST_TO_MEND
+            ):
+                self._cache.advance(head, records, [*proposal.opened, *proposal.closed])
+
+    def _catch_up(self, head: Head) -> Cache:
+        with self._catching_up:
+            cache = self._cache
+            behind = head.revision - cache.head.revision
+            same_past = head.epoch == cache.head.epoch
+            if same_past and behind <= 0:
+                return cache  # another thread got further
+            changed = self._changed(cache.head.revision, behind) if same_past else None
+            if changed is None:
+                self._cache = self._new_cache(head)
+                return self._cache
+            before, after = (
+                StoredSnapshot(self.schema, self.backend, source, source.head.revision, 0).stored(
+                    changed
+                )
+                for source in (cache, Cache(head, cache.registration, self._cache_bytes))
+            )
+            moved = (
+                old.postings() ^ new.postings() for old, new in zip(before, after, strict=True)
+            )
+            cache.advance(head, after, set().union(*moved))
+            return cache
+
+    def _new_cache(self, head: Head) -> Cache:
+        return Cache(head, Registration.read(self.backend, head.revision), self._cache_bytes)
+
+    def _changed(self, after: int, count: int) -> list[str] | None:
+        """The tokens that the next `count` commits wrote, or None if the cache is past mending."""
+        changed: set[str] = set()
+        if count > _MOST_TO_MEND:
+            return None
+        for start in range(after, after + count, 100):
+            for entry in self.backend.log(start, min(100, after + count - start)):
+                changed.update(entry.tokens)
+            if len(changed) > _MOST_TO_MEND or SCHEMA_TOKEN in changed:
+                return None
+        return list(changed)
+
+    def _time_of(self, revision: int) -> int:
+        return self.backend.entries([revision])[0].time if revision else 0
+
+
+def _micros(moment: datetime, subject: str) -> int:
+    if not isinstance(moment, datetime) or moment.utcoffset() is None:
+        raise InvalidEntity(
+            f"{subject} must give a datetime with a time zone, not {quote(moment)}."
+        )
+    return micros(moment)

@@ -1,0 +1,73 @@
+"""The write verbs as plain data, so that every door hands the engine the same thing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from ooctx.schema.entity import Entity
+
+
+class Purpose(TypedDict, total=False):
+    request_id: str | None  # for 24 hours, the same actor's repeat gets the first answer
+    reason: str
+    correlation_id: str
+
+
+class WriteOptions(Purpose, total=False):
+    """What every write verb takes."""
+
+    dry_run: bool  # write nothing, and return the changes that it would make
+
+
+@dataclass(frozen=True)
+class Save:
+    entity: Entity
+
+
+@dataclass(frozen=True)
+class Update:
+    token: str
+    fields: Mapping[str, Any]
+    version: int | None
+
+
+@dataclass(frozen=True)
+class Delete:
+    token: str
+    version: int | None
+
+
+@dataclass(frozen=True)
+class Move:
+    token: str
+    transition: str
+    fields: Mapping[str, Any]
+    version: int | None
+
+
+@dataclass(frozen=True)
+class Call:
+    receiver: str  # a token, or a type's prefix for a classmethod
+    action: str
+    arguments: Mapping[str, Any]
+    version: int | None
+
+
+@dataclass(frozen=True)
+class AddLink:
+    token: str
+    relation: str
+    target: str
+    properties: Mapping[str, Any]
+    version: int | None
+
+
+@dataclass(frozen=True)
+class RemoveLink:
+    token: str
+    relation: str
+    target: str
+    version: int | None
+
+
+Command = Save | Update | Delete | Move | Call | AddLink | RemoveLink

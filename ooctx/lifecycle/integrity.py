@@ -1,0 +1,96 @@
+"""What must hold after every commit: links lead somewhere, and unique values are unique."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ooctx.errors import AlreadyExists, NotFound, Refused
+from ooctx.graph.overlay import Overlay
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.fields import dotted
+from ooctx.schema.model import FieldIndex, Link
+from ooctx.storage.backend import Posting
+
+_MOST_NAMED = 3
+
+
+def check(
+    view: Overlay,
+    base: Snapshot,
+    writes: Sequence[tuple[Record, Record]],
+    opened: Sequence[Posting],
+) -> set[str]:
+    """Raise on the first breach. Returns the untouched entities that new links rely on."""
+    by_index: dict[str, list[Posting]] = defaultdict(list)
+    for posting in opened:
+        by_index[posting.index_name].append(posting)
+    relied_on: set[str] = set()
+    for entity_type in dict.fromkeys(after.type for _, after in writes):
+        for index in entity_type.indexes:
+            postings = by_index[index.name]
+            if isinstance(index, Link) and postings and not index.weak:
+                relied_on |= _check_targets(view, base, index, postings)
+            elif isinstance(index, FieldIndex) and index.unique:
+                _check_unique(view, index, postings + _revived(view, index, writes))
+        deleted = [
+            after.token for _, after in writes if after.deleted and after.type is entity_type
+        ]
+        for link in entity_type.backlinks if deleted else ():
+            if not link.weak:
+                _check_unlinked(view, link, deleted)
+    return relied_on
+
+
+def _check_targets(
+    view: Overlay, base: Snapshot, link: Link, postings: Sequence[Posting]
+) -> set[str]:
+    # Read past the transaction's tracking: a target may change meanwhile, so long as it exists.
+    targets = {posting.key for posting in postings}
+    untouched = targets.difference(view.replaced)
+    found = [*base.existing(list(untouched)), *view.existing(list(targets - untouched))]
+    missing = targets - {record.token for record in found}
+    for posting in postings:
+        if posting.key in missing:
+            raise NotFound(
+                f"{posting.token} links to {posting.key} through {dotted(link.path)}, "
+                "but there is no such entity. Save it first, or in the same transaction.",
+                token=posting.key,
+            )
+    return untouched
+
+
+def _revived(
+    view: Overlay, index: FieldIndex, writes: Sequence[tuple[Record, Record]]
+) -> list[Posting]:
+    """An expired entity's postings stay open, but another may have taken their values since."""
+    if not index.source.expiring:
+        return []
+    revived = (after.token for before, after in writes if before.until <= view.time)
+    return [p for token in revived for p in view.postings[token] if p.index_name == index.name]
+
+
+def _check_unique(view: Snapshot, index: FieldIndex, postings: Sequence[Posting]) -> None:
+    claims = [posting for posting in postings if posting.key not in index.blank_keys]
+    if not claims:
+        return
+    for claim, holders in zip(
+        claims, view.lookup(index, [claim.key for claim in claims]), strict=True
+    ):
+        if others := [holder for holder in holders if holder != claim.token]:
+            raise AlreadyExists(
+                f"{others[0]} already has that {dotted(index.path)}, which must be unique, "
+                f"so {claim.token} can't have it too.",
+                token=others[0],
+            )
+
+
+def _check_unlinked(view: Snapshot, link: Link, deleted: Sequence[str]) -> None:
+    for token, found in zip(deleted, view.lookup(link, deleted), strict=True):
+        if sources := list(dict.fromkeys(found)):
+            more = f" and {len(sources) - _MOST_NAMED} more" if len(sources) > _MOST_NAMED else ""
+            raise Refused(
+                f"{token} can't be deleted: it is the {link.relation} target of "
+                f"{', '.join(sources[:_MOST_NAMED])}{more}. Delete or unlink those first.",
+                code="still_linked",
+                token=token,
+            )

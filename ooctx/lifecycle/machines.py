@@ -1,0 +1,149 @@
+"""State machines: which transitions a change amounts to, and whether their guards hold."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ooctx.errors import Error, InvalidTransition, SchemaError, quote, suggest
+from ooctx.graph.overlay import Empty, Overlay
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.query import Condition
+from ooctx.schema.entity import Entity
+from ooctx.schema.message import Enum
+from ooctx.schema.model import EntityType, Machine, Transition
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Version
+
+
+def bind_guards(schema: Schema) -> None:
+    schema.guards, schema.find_transition = {}, _find_transition
+    for entity_type in schema.types.values():
+        machine = entity_type.machine
+        for move in machine.transitions.values() if machine else ():
+            try:
+                if move.guard:
+                    schema.guards[move] = Condition(schema, entity_type, move.guard)
+            except Error as error:
+                location = machine_of(entity_type).field.location
+                raise SchemaError(
+                    f"{location}: the guard of {move.name!r} is faulty. {error}"
+                ) from None
+
+
+def machine_of(entity_type: EntityType) -> Machine:
+    if entity_type.machine is None:
+        raise InvalidTransition(f"{entity_type.name} has no state machine.", allowed=[])
+    return entity_type.machine
+
+
+def check_start(record: Record) -> None:
+    machine = record.type.machine
+    if machine and (state := machine.state_of(record.values)) not in machine.initial:
+        raise InvalidTransition(
+            f"A new {record.type.name} starts in {' or '.join(machine.initial)}, not {state}. "
+            "Save it, then make the transitions.",
+            allowed=[],
+        )
+
+
+def named(record: Record, name: str) -> Transition:
+    """The transition of that name, if it leaves the entity's state."""
+    machine = machine_of(record.type)
+    return _leaving(record, machine.state_of(record.values), name)
+
+
+def check_moves(
+    snapshot: Snapshot, before: Record, after: Record, steps: Sequence[str], hidden: Collection[str]
+) -> list[Transition]:
+    """The transitions from one version to the next: those in `steps`, then one that is implied.
+
+    `hidden` names those that only the action of the same name may make.
+    """
+    machine = after.type.machine
+    if machine is None:
+        return []
+    state, moves = machine.state_of(before.values), []
+    for name in steps:
+        moves.append(_first_allowed(snapshot, after, state, [_leaving(after, state, name)], hidden))
+        state = moves[-1].target
+    target = after.values[machine.field.name]
+    if target != state and (moves or target != before.values[machine.field.name]):
+        moves.append(
+            _first_allowed(snapshot, after, state, _entering(after, state, target), hidden)
+        )
+    return moves
+
+
+def _find_transition(entity: Entity, target: Any) -> Transition:
+    machine = machine_of(entity._type)
+    record = Record(entity._type, Version(entity.ctx.token, 0, 0, 0, None, "", bytes(entity)))
+    source = entity._source
+    snapshot = source.snapshot() if source else Empty(entity._schema, time.time_ns() // 1000)
+    enum = machine.field.enum
+    assert enum
+    number = target if isinstance(target, Enum) else enum.numbers.get(target, -1)
+    state = machine.state_of(record.values)
+    candidates = _entering(record, state, enum.names.get(number, target))
+    return _first_allowed(snapshot, record, state, candidates, ())
+
+
+def _leaving(record: Record, state: str, name: str) -> Transition:
+    transitions = machine_of(record.type).transitions
+    if name not in transitions:
+        problem = (
+            f"{record.type.name} has no transition {quote(name)}. {suggest(name, transitions)}"
+        )
+        raise _refusal(record, state, problem)
+    if state not in transitions[name].sources:
+        raise _refusal(record, state, f"{record.token} can't {name} now.")
+    return transitions[name]
+
+
+def _entering(record: Record, state: str, target: Any) -> list[Transition]:
+    moves = [move for move in machine_of(record.type).leaving(state) if move.target == target]
+    if not moves:
+        raise _refusal(record, state, f"No transition takes {record.token} to {target}.")
+    return moves
+
+
+def _first_allowed(
+    snapshot: Snapshot,
+    record: Record,
+    state: str,
+    moves: Sequence[Transition],
+    hidden: Collection[str],
+) -> Transition:
+    problems = []
+    for move in moves:
+        if move.name in hidden:
+            problems.append(
+                f"{move.name} is an action of {record.type.name}: use call, not a change of state."
+            )
+        elif _guard_holds(snapshot, record, state, move):
+            return move
+        else:
+            problems.append(f"{record.token} can't {move.name}: its guard needs {move.guard}.")
+    raise _refusal(record, state, " ".join(problems))
+
+
+def _guard_holds(snapshot: Snapshot, record: Record, state: str, move: Transition) -> bool:
+    if not move.guard:
+        return True
+    values = {**record.values, machine_of(record.type).field.name: state}
+    this = Record(record.type, record.stored(), values)
+    view = Overlay(snapshot)
+    view.put(this)
+    guard: Condition = snapshot.schema.guards[move]
+    return guard.holds(view, this)
+
+
+def _refusal(record: Record, state: str, problem: str) -> InvalidTransition:
+    moves = machine_of(record.type).leaving(state)
+    allowed = ", ".join(f"{move.name} (to {move.target})" for move in moves)
+    return InvalidTransition(
+        f"{problem} It is {state}, which {f'allows {allowed}' if moves else 'is final'}.",
+        token=record.token,
+        state=state,
+        allowed=[move.name for move in moves],
+    )

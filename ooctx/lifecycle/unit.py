@@ -1,0 +1,269 @@
+"""One attempt at a transaction: it carries out commands, with their machines, hooks and actions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, assert_never
+
+from ooctx.errors import (
+    AlreadyExists,
+    Conflict,
+    InvalidEntity,
+    LimitExceeded,
+    NotFound,
+    quote,
+    suggest,
+)
+from ooctx.graph.changes import Change, change_between
+from ooctx.graph.record import Record
+from ooctx.lifecycle import editing, machines
+from ooctx.lifecycle.commands import AddLink, Call, Command, Delete, Move, RemoveLink, Save, Update
+from ooctx.lifecycle.draft import Draft
+from ooctx.lifecycle.keys import KeyMaker
+from ooctx.lifecycle.objects import Objects
+from ooctx.schema.entity import Entity
+from ooctx.schema.model import EntityType, Link, OnDelete, Transition
+
+MAX_CASCADE = 16
+
+
+class Unit:
+    def __init__(self, draft: Draft, seed: str | None = None) -> None:
+        self.draft = draft
+        self.objects = Objects(draft)
+        self.depth = 0  # how many hooks and actions are running, one within another
+        self._schema = draft.base.schema
+        self._keys = KeyMaker(draft, seed)
+        self._deleting: set[str] = set()
+
+    def apply(self, command: Command, *, dry_run: bool = False) -> Any:
+        """Carry out a command whole, or leave the transaction as it was."""
+        with self.savepoint(keep=not dry_run) as mark:
+            result = self._dispatch(command)
+            return self.changes(mark) if dry_run else result
+
+    def changes(self, since: int = 0) -> list[Change]:
+        return [change_between(before, after) for before, after in self.draft.writes(since)]
+
+    @contextmanager
+    def savepoint(self, *, keep: bool = True) -> Iterator[int]:
+        mark, touched = self.draft.mark(), self.objects.mark()
+        try:
+            yield mark
+        except BaseException:
+            keep = False
+            raise
+        finally:
+            if not keep:
+                self.objects.undo(touched, self.draft.undo(mark))
+
+    def _dispatch(self, command: Command) -> Any:
+        match command:
+            case Save():
+                return self._save(command.entity)
+            case Update():
+                return self._edit(
+                    command.token, command.version, lambda e: editing.patch(e, command.fields)
+                )
+            case Move():
+                return self._edit(command.token, command.version, lambda e: self._move(e, command))
+            case AddLink() | RemoveLink():
+                return self._edit(
+                    command.token, command.version, lambda e: self._relink(e, command)
+                )
+            case Delete():
+                return self._delete(self._load(command.token, command.version).ctx.token)
+            case Call():
+                return self._call(command)
+        assert_never(command)
+
+    def _load(self, token: str, version: int | None = None) -> Entity:
+        record = self.draft.view.record(self._live(token))
+        if version is not None and version != record.version:
+            raise _stale(record, version)
+        return self.objects.get(record)
+
+    def _live(self, token: str) -> str:
+        canonical, revision = self._schema.locate(token)
+        if revision is not None:
+            raise InvalidEntity(
+                f"{token} is pinned to the past, which can't change. Use {canonical}."
+            )
+        return canonical
+
+    def _edit(self, token: str, version: int | None, edit: Callable[[Entity], None]) -> Entity:
+        entity = self._load(token, version)
+        edit(entity)
+        return self._store(entity)
+
+    def _save(self, given: Entity) -> Entity:
+        entity_type = self._schema.type_named(type(given))
+        entity = self.objects.adopt(given, entity_type)
+        if entity._origin is None:
+            self._keys.fill(entity)
+            machine = entity_type.machine
+            if machine and entity.ctx.values[machine.field.name] in (None, machine.unset):
+                entity._enter(machine.initial[0])
+        self._store(entity)
+        self.objects.mirror(given, entity)
+        return entity
+
+    def _move(self, entity: Entity, command: Move) -> None:
+        move = machines.named(
+            self.draft.next_version(entity._type, bytes(entity)), command.transition
+        )
+        for name in command.fields:
+            if entity._codec.message.path(name)[0].name not in move.sets:
+                takes = ", ".join(move.sets) or "no fields"
+                raise InvalidEntity(f"The transition {move.name} takes {takes}, not {name}.")
+        editing.patch(entity, command.fields)
+        entity._enter(move.target)
+        entity._steps = (*entity._steps, move.name)
+
+    def _relink(self, entity: Entity, command: AddLink | RemoveLink) -> None:
+        target = self._live(command.target)
+        links = editing.links_named(entity, command.relation, target)
+        if isinstance(command, AddLink):
+            editing.add_link(entity, links, target, command.properties)
+        else:
+            for link in links:
+                editing.remove_link(entity, link, target)
+
+    def _call(self, command: Call) -> Any:
+        on_class = ":" not in command.receiver
+        entity = None if on_class else self._load(command.receiver, command.version)
+        entity_type = entity._type if entity else self._schema.type_named(command.receiver)
+        self.draft.check_writable(entity_type)
+        actions = self._schema.actions(entity_type)
+        action = actions.get(command.action)
+        if action is None:
+            choices = suggest(command.action, actions)
+            raise NotFound(f"{entity_type.name} has no action {quote(command.action)}. {choices}")
+        if on_class and not action.on_class:
+            raise InvalidEntity(f"{action.name} acts on one {entity_type.name}. Give its token.")
+        store = self.objects.source.store
+        arguments = action.bind(command.arguments, store)
+        with self._deeper(entity_type, action.name):
+            receiver = (action.owner, store) if action.on_class else (entity,)
+            result = action.body(*receiver, **arguments)
+            if entity and self._exists(entity):
+                self._store(entity)
+        return result
+
+    def _store(self, entity: Entity) -> Entity:
+        """Stage an object and run its hooks, then stage what they did to it."""
+        before, moves = self._stage(entity)
+        if moves is None:
+            return entity
+        with self._deeper(entity._type, "hooks"):
+            if before is None:
+                entity.on_create()
+            else:
+                previous = self._after_moves(entity, before, moves)
+                entity.on_update(previous)
+            self._settle(entity)
+        return entity
+
+    def _settle(self, entity: Entity) -> None:
+        if self._exists(entity):
+            before, moves = self._stage(entity)
+            if before and moves:
+                with self._deeper(entity._type, "on_transition"):
+                    self._after_moves(entity, before, moves)
+                    self._settle(entity)
+
+    def _after_moves(self, entity: Entity, before: Record, moves: Sequence[Transition]) -> Entity:
+        previous = self.objects.detached(before)
+        for move in moves:
+            entity.on_transition(move.name, previous)
+        return previous
+
+    def _stage(self, entity: Entity) -> tuple[Record | None, list[Transition] | None]:
+        """The version that it replaces, and the transitions that it makes: None for no change."""
+        data, origin = bytes(entity), entity._origin
+        staged = self.draft.view.replaced.get(origin.token) if origin else None
+        if staged and staged is origin and data == staged.data and not entity._steps:
+            return None, None
+        after = self.draft.next_version(entity._type, data)
+        if origin and origin.token != after.token:
+            raise InvalidEntity(
+                f"The key of {origin.token} can't change. Save a new entity instead."
+            )
+        (before,) = self.draft.view.records([after.token])
+        moves = []
+        if origin is None:
+            if before:
+                raise AlreadyExists(
+                    f"{after.token} already exists. To change it, use update, or get and save.",
+                    token=after.token,
+                )
+            machines.check_start(after)
+        elif before is None or before.version != origin.version:
+            raise _stale(before or self.draft.current(after.token), origin.version)
+        else:
+            hidden = () if self.depth else self._schema.actions(entity._type)
+            moves = machines.check_moves(self.draft.view, before, after, entity._steps, hidden)
+            if not moves and data == before.data:
+                self.objects.keep(entity, before)
+                return before, None
+        self.draft.put(after, [move.name for move in moves])
+        self.objects.keep(entity, after)
+        return before, moves
+
+    def _delete(self, token: str) -> None:
+        """Every hook runs while the links still hold; then all go, and the rest are unlinked."""
+        if token in self._deleting:
+            return
+        doomed, view = [token], self.draft.view
+        self._deleting.add(token)
+        try:
+            for each in doomed:
+                if (record := view.records([each])[0]) is not None:
+                    with self._deeper(record.type, "on_delete"):
+                        self.objects.get(record).on_delete()
+                    linked = dict.fromkeys(s for _, s in self._sources(each, OnDelete.CASCADE))
+                    doomed.extend(source for source in linked if source not in self._deleting)
+                    self._deleting.update(linked)
+            for each in doomed:
+                self.draft.remove(each)
+        finally:
+            self._deleting.difference_update(doomed)
+        for each in doomed:
+            for link, source in self._sources(each, OnDelete.UNLINK):
+                if (record := view.records([source])[0]) is not None:
+                    entity = self.objects.get(record)
+                    editing.remove_link(entity, link, each)
+                    self._store(entity)
+
+    def _sources(self, token: str, rule: OnDelete) -> list[tuple[Link, str]]:
+        links = [link for link in self._schema.type_of(token).backlinks if link.on_delete is rule]
+        return [(link, s) for link in links for s in self.draft.view.lookup(link, [token])[0]]
+
+    def _exists(self, entity: Entity) -> bool:
+        return not self.draft.current(entity.ctx.token).deleted
+
+    @contextmanager
+    def _deeper(self, entity_type: EntityType, what: str) -> Iterator[None]:
+        if self.depth >= MAX_CASCADE:
+            raise LimitExceeded(
+                f"Hooks and actions have set each other off {MAX_CASCADE} deep, reaching the "
+                f"{what} of {entity_type.name}. Look for a cycle in which each changes the next."
+            )
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+
+
+def _stale(current: Record, version: int) -> Conflict:
+    if current.deleted or current.version == version:
+        now = "is not in this store any more"
+    else:
+        now = f"is now at version {current.version}"
+    return Conflict(
+        f"{current.token} was read at version {version}, but {now}. Get it again and retry.",
+        token=current.token,
+        version=current.version,
+    )

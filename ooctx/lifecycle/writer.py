@@ -1,0 +1,181 @@
+"""The one commit path: begin a unit, carry out commands, check, commit, and tell the hooks."""
+
+import copy
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from ooctx import wire
+from ooctx.errors import Conflict
+from ooctx.graph.changes import Commit, change_between, stamp
+from ooctx.graph.record import Record
+from ooctx.graph.stored import StoredSnapshot
+from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.commands import Call, Command, Save
+from ooctx.lifecycle.committer import Committer
+from ooctx.lifecycle.draft import Draft, warn_if_large
+from ooctx.lifecycle.objects import new_object
+from ooctx.lifecycle.requests import Request
+from ooctx.lifecycle.unit import Unit
+from ooctx.schema.entity import Entity, Source
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Accepted, Entry, Receipt, Rejected
+from ooctx.v1 import value_pb2
+
+RETRY_SECONDS = 30
+_TRANSACTION = b"transaction"  # opens the answer that a whole transaction's receipt holds
+
+log = logging.getLogger("ooctx")
+
+
+class Overtaken(Conflict):
+    """Another commit changed what this one had read. Running it again may well succeed."""
+
+
+class Caller(Protocol):
+    """The store through which a write came, which the entity objects will point back to."""
+
+    def _source(self, records: Sequence[Record]) -> Source: ...
+
+    def _source_within(self, unit: Unit, request: Request) -> Source: ...
+
+
+class Writer:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._committer = Committer(timeline)
+
+    def run(self, caller: Caller, command: Command, request: Request) -> Any:
+        """Carry out one command as a transaction of its own, again if it is overtaken."""
+        request.note(command)
+
+        def attempt() -> Any:
+            base = self._timeline.present()
+            # After the snapshot: a twin that commits later is then caught at our own commit.
+            if receipt := self._receipt(request, base):
+                return self._first_answer(caller, command, request, receipt)
+            unit = self._begin(caller, base, request)
+            result = unit.apply(_own_copy(command))
+            if request.dry_run:
+                unit.draft.propose()
+                return unit.changes()
+            self._finish(caller, unit, request, result)
+            return result
+
+        return retrying(attempt)
+
+    @contextmanager
+    def transaction(self, caller: Caller, request: Request) -> Iterator[Unit]:
+        """A repeated request runs again on what the first one saw, and commits nothing."""
+        base = self._timeline.present()
+        if receipt := self._receipt(request, base):
+            match value_pb2.Value.FromString(receipt.answer).list_value.values:
+                case [mark, revision, now] if mark.bytes_value == _TRANSACTION:
+                    base = self._timeline.at(revision.int_value, now.int_value)
+                case _:
+                    raise request.reused()
+        unit = self._begin(caller, base, request)
+        try:
+            yield unit
+            if request.dry_run:
+                unit.draft.propose()
+            elif receipt:
+                request.check_repeats(receipt)
+                tokens = [after.token for _, after in unit.draft.writes()]
+                written = self._timeline.at(receipt.revision).stored(tokens)
+                unit.objects.release({record.token: record for record in written}, caller._source)
+            else:
+                self._finish(caller, unit, request, [_TRANSACTION, base.revision, base.time])
+        finally:
+            unit.objects.abandon(caller._source)
+
+    def commit(
+        self, draft: Draft, request: Request, answer: Any = None
+    ) -> tuple[Entry, list[tuple[Record, Record]]]:
+        """Commit a draft, with no hooks. Gives its log entry, and each entity before and after."""
+        proposal, writes = draft.propose()
+        why = (request.actor, request.reason, request.correlation_id)
+        proposal.actor, proposal.reason, proposal.correlation_id = why
+        proposal.receipt = request.receipt(answer, draft.base.time)
+        outcome: Accepted | Rejected = Accepted(draft.base.revision, draft.base.time)
+        records: Sequence[Record] = ()
+        if writes or proposal.receipt:
+            outcome, records = self._committer.commit(proposal, [after for _, after in writes])
+        if isinstance(outcome, Rejected):
+            raise Overtaken(
+                f"Another commit changed {outcome.changed} after this transaction read it. "
+                "Nothing was written. Run the transaction again."
+            )
+        for record in records:
+            warn_if_large(record)
+        committed = [(before, after) for (before, _), after in zip(writes, records, strict=True)]
+        return Entry(*outcome, *why, [record.token for record in records]), committed
+
+    def _begin(self, caller: Caller, base: StoredSnapshot, request: Request) -> Unit:
+        seed = repr((request.actor, request.request_id, base.time)) if request.request_id else None
+        unit = Unit(Draft(base), seed)
+        unit.objects.source = caller._source_within(unit, request)
+        return unit
+
+    def _finish(self, caller: Caller, unit: Unit, request: Request, answer: Any) -> None:
+        entry, writes = self.commit(unit.draft, request, answer)
+        objects = unit.objects.release({after.token: after for _, after in writes}, caller._source)
+        changed = (objects[token] for token in entry.tokens if token in objects)
+        if listening := [e for e in changed if type(e).after_commit is not Entity.after_commit]:
+            commit = Commit(*stamp(entry), [change_between(*pair) for pair in writes])
+            for entity in listening:
+                try:
+                    entity.after_commit(commit)
+                except Exception:  # the commit stands, so its caller must not hear of a failure
+                    log.exception("after_commit failed for %s", entity.ctx.token)
+
+    def _receipt(self, request: Request, base: StoredSnapshot) -> Receipt | None:
+        if not request.request_id or request.dry_run:
+            return None
+        return self._timeline.backend.receipt(request.actor, request.request_id, base.time)
+
+    def _first_answer(
+        self, caller: Caller, command: Command, request: Request, receipt: Receipt
+    ) -> Any:
+        request.check_repeats(receipt)
+        schema = self._timeline.schema
+
+        def load(record: Record) -> Entity:
+            if not record.revision:  # the answer was written before its commit had a number
+                (record,) = self._timeline.at(receipt.revision).stored([record.token])
+            return new_object(schema, record, caller._source([record]))
+
+        answer = wire.Decoder(schema, load).value(value_pb2.Value.FromString(receipt.answer))
+        return restore_result(schema, command, answer)
+
+
+def restore_result(schema: Schema, command: Command, answer: Any) -> Any:
+    """An action's result that travelled as plain data, in the type that the action declares."""
+    if not isinstance(command, Call):
+        return answer
+    action = schema.actions(schema.type_named(command.receiver.partition(":")[0])).get(
+        command.action
+    )
+    return action.restore(answer) if action else answer
+
+
+def _own_copy(command: Command) -> Command:
+    """Hooks may change what they are given, and may run again on the next attempt."""
+    if isinstance(command, Save):
+        return Save(command.entity._twin())
+    return copy.deepcopy(command) if isinstance(command, Call) else command
+
+
+def retrying(attempt: Callable[[], Any]) -> Any:
+    deadline, pause = time.monotonic() + RETRY_SECONDS, 0.0005
+    while True:
+        try:
+            return attempt()
+        except Overtaken:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(random.uniform(0, pause))
+            pause = min(pause * 2, 0.05)

@@ -1,0 +1,69 @@
+"""The two ways in: `load` a schema, and `open` a store."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from ooctx.errors import SchemaError
+from ooctx.graph.cache import DEFAULT_BYTES
+from ooctx.graph.registration import Registration
+from ooctx.graph.timeline import Clock, Timeline
+from ooctx.lifecycle.machines import bind_guards
+from ooctx.lifecycle.registering import register
+from ooctx.lifecycle.requests import check_text
+from ooctx.query import Limits
+from ooctx.schema.compiler import compile_files
+from ooctx.schema.schema import Schema
+from ooctx.store.embedded import EmbeddedStore
+from ooctx.store.facade import ContextStore
+
+StrPath = str | os.PathLike[str]
+
+
+def load(path: StrPath, *more: StrPath, include: Sequence[StrPath] = ()) -> Schema:
+    """Compile .proto files into a schema. Imports are sought in `include`, then beside them."""
+    return schema_from(compile_files([Path(p) for p in (path, *more)], [Path(p) for p in include]))
+
+
+def schema_from(files: Sequence[FileDescriptorProto]) -> Schema:
+    schema = Schema(files)
+    bind_guards(schema)
+    return schema
+
+
+def open(
+    url: StrPath,
+    schema: Schema | None = None,
+    *,
+    namespace: str = "default",
+    actor: str = "",
+    clock: Clock | None = None,
+    limits: Limits | None = None,
+    cache_bytes: int = DEFAULT_BYTES,
+) -> ContextStore:
+    """Open the store in a file, in ":memory:" or at "grpc://host:port".
+
+    A schema makes the store if there is none yet. Without one, the store's own is used.
+    """
+    from ooctx.storage.urls import no_store, open_backend
+
+    location = os.fspath(url)
+    check_text("namespace", namespace)
+    check_text("actor", actor)
+    if not isinstance(schema, Schema | None):
+        raise SchemaError("`schema` is what ooctx.load returns, not a path.")
+    backend = open_backend(location, namespace, create=schema is not None)
+    try:
+        if schema is None:
+            stored = Registration.read(backend, backend.head().revision)
+            if not stored.version:
+                raise no_store(location, namespace)
+            schema = schema_from(stored.files)
+        timeline = Timeline(schema, backend, clock, cache_bytes)
+        register(timeline, actor)
+    except BaseException:
+        backend.close()
+        raise
+    return EmbeddedStore(timeline, actor, limits or Limits())

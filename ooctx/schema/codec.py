@@ -1,0 +1,235 @@
+"""Converts a message among bytes, Python objects and plain values.
+
+Google's upb does all the reading and writing of bytes: betterproto2's own codec is some twenty
+times slower, and accepts truncated input.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Mapping
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from ooctx.errors import InvalidEntity, LimitExceeded, quote, suggest
+from ooctx.schema.catalog import type_name
+from ooctx.schema.fields import Field, Kind, MessageType, Values
+from ooctx.schema.wellknown import WELL_KNOWN, NaiveTime
+
+Convert = Callable[[Any], Any]
+
+_EXACT = Context(prec=60, traps=[Inexact, InvalidOperation])
+_WRONG_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError)
+_EXPECTED = {
+    Kind.TIME: "a datetime with a time zone",
+    Kind.DATE: "a date",
+    Kind.DURATION: "a timedelta",
+    Kind.JSON: "JSON data",
+}
+
+
+class Codec:
+    def __init__(self, message: MessageType, classes: Mapping[str, Any]) -> None:
+        self.message = message
+        self.wire_class: Any = GetMessageClass(message.descriptor)
+        self.classes = classes  # by full name; `Schema.extend` replaces them
+
+    def encode(self, source: Any) -> bytes:
+        """The bytes of an object or a mapping. Equal messages give equal bytes."""
+        try:
+            data: bytes = self.to_wire(source).SerializeToString(deterministic=True)
+        except (RecursionError, DecodeError, EncodeError):
+            raise LimitExceeded(f"A {self.message.name} may nest at most 100 deep.") from None
+        return data
+
+    def decode(self, data: bytes, cls: Any = None) -> Any:
+        try:
+            return self.to_object(self.wire_class.FromString(data), cls)
+        except (DecodeError, *_WRONG_VALUE) as error:
+            raise self._unreadable(error) from None
+
+    def values(self, data: bytes) -> Values:
+        try:
+            return self.to_values(self.wire_class.FromString(data))
+        except (DecodeError, *_WRONG_VALUE) as error:
+            raise self._unreadable(error) from None
+
+    def to_values(self, wire: Any) -> Values:
+        return {name: read(wire) for name, read in self._value_readers}
+
+    def to_object(self, wire: Any, cls: Any = None) -> Any:
+        fields = {name: read(wire) for name, read in self._object_readers}
+        if len(UnknownFieldSet(wire)):
+            fields["_unknown_fields"] = _unknown_bytes(wire)
+        return (cls or self.classes[self.message.full_name])._restore(fields)
+
+    def to_wire(self, source: Any) -> Any:
+        given = self._given(source)
+        try:
+            writers = self._writers
+            wire = self.wire_class(**{name: writers[name](v) for name, v in given.items()})
+        except (InvalidEntity, *_WRONG_VALUE):
+            faults = (self._fault(name, value) for name, value in given.items())
+            raise InvalidEntity(" ".join(filter(None, faults))) from None
+        if unknown := getattr(source, "_unknown_fields", b""):
+            wire.MergeFromString(unknown)
+        return wire
+
+    def _given(self, source: Any) -> dict[str, Any]:
+        """The fields that are set, by their names in the .proto file."""
+        message = self.message
+        codec = getattr(source, "_codec", None)
+        if codec is not None and codec.message.full_name == message.full_name:
+            held = source.__dict__
+            pairs = ((field.name, held[field.attribute]) for field in codec.message.fields.values())
+            return {name: v for name, v in pairs if v is not None and name in message.fields}
+        if not isinstance(source, Mapping):
+            raise InvalidEntity(f"Expected a {message.name}, not a {type(source).__name__}.")
+        given = {message.field_named(name).name: v for name, v in source.items() if v is not None}
+        message.check_oneofs(given)
+        return given
+
+    def _fault(self, name: str, value: Any) -> str | None:
+        field = self.message.fields[name]
+        subject = f"{self.message.name}.{name}"
+        try:
+            self.wire_class(**{name: self._writers[name](value)})
+        except InvalidEntity as error:
+            return f"{subject}: {error}"
+        except NaiveTime:
+            return f"{subject} got a naive datetime. Give it a time zone, such as tzinfo=UTC."
+        except _WRONG_VALUE:
+            shown = f"that {type(value).__name__}" if field.options.sensitive else quote(value)
+            hint = f" {suggest(value, field.enum.names.values())}" if field.enum else ""
+            return f"{subject} takes {_expected(field)}, not {shown}.{hint}"
+        return None
+
+    def _unreadable(self, error: Exception) -> InvalidEntity:
+        return InvalidEntity(f"These bytes are not a valid {self.message.name}: {error}")
+
+    # Built on first use, since a message may hold itself.
+
+    @cached_property
+    def _value_readers(self) -> list[tuple[str, Convert]]:
+        fields = self.message.fields.values()
+        return [(field.name, _reader(field, self._read_value(field))) for field in fields]
+
+    @cached_property
+    def _object_readers(self) -> list[tuple[str, Convert]]:
+        fields = self.message.fields.values()
+        return [(field.attribute, _reader(field, self._read_object(field))) for field in fields]
+
+    @cached_property
+    def _writers(self) -> dict[str, Convert]:
+        return {name: _writer(f, self._write(f)) for name, f in self.message.fields.items()}
+
+    def _nested(self, message: MessageType) -> Codec:
+        codec: Codec = self.classes[message.full_name]._codec
+        return codec
+
+    def _read_value(self, field: Field) -> Convert | None:
+        if field.enum:
+            names = field.enum.names
+            return lambda number: names.get(number, number)
+        return self._nested(field.message).to_values if field.message else _read_scalar(field)
+
+    def _read_object(self, field: Field) -> Convert | None:
+        if field.enum:
+            enum: Convert = self.classes[field.enum.full_name]
+            return enum
+        return self._nested(field.message).to_object if field.message else _read_scalar(field)
+
+    def _write(self, field: Field) -> Convert:
+        if field.enum:
+            numbers = field.enum.numbers
+            return lambda value: numbers.get(value, value) if isinstance(value, str) else value
+        if field.message:
+            return self._nested(field.message).to_wire
+        if holder := field.element.message_type:
+            cls, write = GetMessageClass(holder), WELL_KNOWN[holder.full_name].write
+            return lambda value: write(cls, value)
+        if field.kind is Kind.DECIMAL:
+            return lambda value: _to_units(value, field.scale)
+        return _write_float32 if type_name(field.element) == "float" else lambda value: value
+
+
+def _reader(field: Field, convert: Convert | None) -> Convert:
+    name, get = field.name, attrgetter(field.name)
+    if field.map_key is not None:  # sorted, since upb's order differs from run to run
+        each = convert or (lambda value: value)
+        return lambda wire: {key: each(value) for key, value in sorted(get(wire).items())}
+    if convert is None:
+        if field.repeated:
+            return lambda wire: get(wire)[:]
+        return (lambda wire: get(wire) if wire.HasField(name) else None) if field.nullable else get
+    if field.repeated:
+        return lambda wire: [convert(value) for value in get(wire)[:]]
+    if field.nullable:
+        return lambda wire: convert(get(wire)) if wire.HasField(name) else None
+    return lambda wire: convert(get(wire))
+
+
+def _writer(field: Field, convert: Convert) -> Convert:
+    def each(values: Any) -> list[Any]:
+        if not isinstance(values, list | tuple):  # upb would take a string apart
+            raise TypeError
+        return [convert(value) for value in values]
+
+    if field.map_key is not None:
+        return lambda values: {key: convert(value) for key, value in values.items()}
+    return each if field.repeated else convert
+
+
+def _read_scalar(field: Field) -> Convert | None:
+    if holder := field.element.message_type:
+        return WELL_KNOWN[holder.full_name].read
+    if field.kind is Kind.DECIMAL:
+        return lambda units: Decimal(units).scaleb(-field.scale, _EXACT)
+    return _read_float32 if type_name(field.element) == "float" else None
+
+
+def _to_units(value: Any, scale: int) -> int:
+    exact = Decimal(str(value)).scaleb(scale, _EXACT)
+    return int(exact.quantize(Decimal(1), context=_EXACT))
+
+
+def _read_float32(number: float) -> float:
+    """The shortest number with the same 32 bits, so that 0.1 comes back as 0.1."""
+    for digits in (6, 7, 8):
+        short = float(f"{number:.{digits}g}")
+        if struct.pack("f", short) == struct.pack("f", number):
+            return short
+    return number
+
+
+def _write_float32(number: Any) -> Any:
+    struct.pack("<f", float(number))  # raises where upb would store infinity
+    return number
+
+
+def _unknown_bytes(wire: Any) -> bytes:
+    rest = type(wire)()
+    rest.CopyFrom(wire)
+    for descriptor, _ in rest.ListFields():
+        rest.ClearField(descriptor.name)
+    data: bytes = rest.SerializeToString()
+    return data
+
+
+def _expected(field: Field) -> str:
+    declared = field.enum or field.message
+    if field.kind is Kind.DECIMAL:
+        one = f"a number with at most {field.scale} digits after the point"
+    elif field.element.message_type and not declared:
+        one = _EXPECTED.get(field.kind, field.kind.value)
+    else:
+        one = declared.name if declared else type_name(field.element)
+    if field.map_key is not None:
+        return f"a dict from {field.map_key.value} to {one}"
+    return f"a list of {one}" if field.repeated else one

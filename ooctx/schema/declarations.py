@@ -1,0 +1,199 @@
+"""Reads an entity's options into its type: key, indexes, lifetime and state machine."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from betterproto2.casing import snake_case
+
+from ooctx import tokens
+from ooctx.errors import SchemaError, quote, suggest
+from ooctx.schema.fields import Field, Kind, MessageType, Path, Values
+from ooctx.schema.model import CompositeKeyIndex, EntityType, FieldIndex, Machine, Transition
+
+_DEFAULT_IMPORTANCE = 0.5
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhdw])")
+_LONGEST_LIFE = timedelta(days=365_000)
+
+
+def declare(message: MessageType, decode: Callable[[bytes], Values]) -> EntityType:
+    options = message.options
+    importance = options.importance if options.HasField("importance") else _DEFAULT_IMPORTANCE
+    if not 0 <= importance <= 1:
+        raise SchemaError(f"{message.location}: `importance` lies between 0 and 1.")
+    ttl = parse_lifetime(options.ttl) if options.ttl else None
+    if options.ttl and ttl is None:
+        raise SchemaError(f'{message.location}: `ttl` is a lifetime such as "15m" or "1d12h".')
+    name, prefix = _names(message)
+    machine = _machine(message) if options.HasField("machine") else None
+    entity_type = EntityType(name, prefix, message, _key(message), machine, ttl, importance, decode)
+    _add_indexes(entity_type)
+    return entity_type
+
+
+def parse_lifetime(text: str) -> timedelta | None:
+    """The span that `15m` or `1d12h` names, or None if the text is no such thing."""
+    if _SPAN.sub("", text):
+        return None
+    spans = _SPAN.findall(text)
+    seconds = sum(float(n) * timedelta(**{_UNITS[u]: 1}).total_seconds() for n, u in spans)
+    return timedelta(seconds=seconds) if 0 < seconds <= _LONGEST_LIFE.total_seconds() else None
+
+
+def paths(message: MessageType, wanted: Callable[[Any], bool]) -> Iterator[Path]:
+    """The path to each field, nested ones too, whose options are `wanted`.
+
+    An entity inside another is only a copy of its data, so its options don't count there.
+    """
+
+    def walk(holder: MessageType, above: Path, entered: set[MessageType]) -> Iterator[Path]:
+        for field in holder.fields.values():
+            if wanted(field.options):
+                yield (*above, field)
+            nested = field.message
+            if nested and nested not in entered and any(map(declares, _nested_in(field))):
+                yield from walk(nested, (*above, field), entered | {nested})
+
+    def declares(holder: MessageType) -> bool:
+        return any(wanted(field.options) for field in holder.fields.values())
+
+    return walk(message, (), {message})
+
+
+def refuse_recursion(path: Path, option: str) -> None:
+    """Options hold along the path as written, and a constraint can't stop at one depth."""
+    for step in path[:-1]:
+        holder = step.message
+        if holder and any(holder in _nested_in(field) for field in holder.fields.values()):
+            raise SchemaError(
+                f"{path[-1].location}: `{option}` can't sit inside {holder.name}, which holds "
+                f"itself. Make {holder.name} an entity type that links to its parent."
+            )
+
+
+def index_name(entity_type: EntityType, mark: str, path: Path) -> str:
+    return f"{entity_type.prefix}{mark}{'.'.join(str(step.descriptor.number) for step in path)}"
+
+
+def _nested_in(field: Field) -> set[MessageType]:
+    """The messages, other than entities, that a field can hold at any depth."""
+    found: set[MessageType] = set()
+    pending = [field]
+    while pending:
+        nested = pending.pop().message
+        if nested and nested.options is None and nested not in found:
+            found.add(nested)
+            pending.extend(nested.fields.values())
+    return found
+
+
+def _names(message: MessageType) -> tuple[str, str]:
+    prefix = snake_case(message.name)
+    if message.full_name.startswith("ooctx.v1."):
+        own = tokens.BUILT_IN if prefix == "handoff" else f"{tokens.BUILT_IN}.{prefix}"
+        return f"{tokens.BUILT_IN}.{message.name}", own
+    if prefix == tokens.BUILT_IN:
+        raise SchemaError(f"{message.location}: the prefix `ctx` is reserved. Rename the message.")
+    return message.name, prefix
+
+
+def _key(message: MessageType) -> tuple[Field, ...]:
+    for path in paths(message, lambda options: options.key):
+        if len(path) > 1:
+            raise SchemaError(f"{path[-1].location}: a key is a field of the entity itself.")
+    key = tuple(field for field in message.fields.values() if field.options.key)
+    if not key and "id" not in message.fields:
+        raise SchemaError(
+            f"{message.location} has no key. Add a field named `id`, "
+            "or mark one with [(ooctx.field).key = true]."
+        )
+    key = key or (message.fields["id"],)
+    for part in key:
+        if part.kind not in (Kind.STRING, Kind.INT) or part.many or part.oneof:
+            raise SchemaError(f"{part.location}: a key is one string or integer, outside a oneof.")
+        if part.options.sensitive:
+            raise SchemaError(f"{part.location}: a key is in every token, so it can't be hidden.")
+    return key
+
+
+def _add_indexes(entity_type: EntityType) -> None:
+    key, machine = entity_type.key, entity_type.machine
+    if len(key) == 1:
+        entity_type.key_index = FieldIndex(entity_type.prefix, entity_type, key)
+    else:
+        entity_type.key_index = CompositeKeyIndex(entity_type.prefix, entity_type)
+    entity_type.indexes.append(entity_type.key_index)
+
+    indexed = list(paths(entity_type.message, lambda options: options.index or options.unique))
+    indexed += [(part,) for part in key if not part.options.HasField("link")]
+    indexed += [(machine.field,)] if machine else []
+    for path in dict.fromkeys(indexed):
+        field = path[-1]
+        if field.kind in (Kind.MESSAGE, Kind.JSON):
+            raise SchemaError(f"{field.location}: a message has no order. Index a field of it.")
+        if field.options.unique:
+            refuse_recursion(path, "unique")
+        if path != key:
+            name = index_name(entity_type, "/", path)
+            entity_type.indexes.append(FieldIndex(name, entity_type, path, field.options.unique))
+
+
+def _machine(message: MessageType) -> Machine:
+    options = message.options.machine
+    field = message.fields.get(options.field)
+    if field is None or field.enum is None or field.many:
+        enums = [name for name, f in message.fields.items() if f.enum and not f.many]
+        raise SchemaError(
+            f"{message.location}: the machine's field {quote(options.field)} is not one of its "
+            f"enum fields. {suggest(options.field, enums)}"
+        )
+    enum, location = field.enum, field.location
+
+    def state(name: str, role: str) -> str:
+        if name not in enum.numbers:
+            choices = suggest(name, enum.names.values())
+            raise SchemaError(
+                f"{location}: {role} names the unknown state {quote(name)}. {choices}"
+            )
+        return enum.names[enum.numbers[name]]
+
+    initial = tuple(state(name, "`initial`") for name in options.initial)
+    if not initial:
+        raise SchemaError(f"{location}: the machine needs an `initial` state.")
+    transitions: dict[str, Transition] = {}
+    for move in options.transitions:
+        role, sources = f"transition {quote(move.name)}", getattr(move, "from")
+        if not move.name.isidentifier() or move.name in transitions or not sources:
+            raise SchemaError(f"{location}: {role} needs a one-word name of its own, and `from`.")
+        _check_sets(message, field, role, move.sets)
+        sources = tuple(state(name, role) for name in sources)
+        target = state(move.to, role)
+        transitions[move.name] = Transition(move.name, sources, target, (*move.sets,), move.guard)
+
+    zero = enum.names.get(0)
+    used = {*initial, *(s for move in transitions.values() for s in (*move.sources, move.target))}
+    machine = Machine(field, initial, transitions, unset=None if zero in used else zero)
+    _check_reachable(machine, [name for name in enum.names.values() if name != machine.unset])
+    return machine
+
+
+def _check_sets(message: MessageType, state: Field, role: str, names: list[str]) -> None:
+    key = _key(message)
+    settable = [name for name, f in message.fields.items() if f is not state and f not in key]
+    for name in names:
+        if name not in settable:
+            choices = suggest(name, settable)
+            raise SchemaError(f"{state.location}: {role} can't set {quote(name)}. {choices}")
+
+
+def _check_reachable(machine: Machine, states: list[str]) -> None:
+    reached = list(machine.initial)
+    for state in reached:
+        reached.extend({move.target for move in machine.leaving(state)}.difference(reached))
+    if stranded := [state for state in states if state not in reached]:
+        raise SchemaError(
+            f"{machine.field.location}: {', '.join(stranded)} is unreachable from "
+            f"{', '.join(machine.initial)}. Add a transition to it, or list it under `initial`."
+        )

@@ -1,0 +1,206 @@
+"""The base of entity classes: metadata, hooks and lazy links."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+from ooctx import tokens
+from ooctx.errors import InvalidEntity, NotFound
+from ooctx.schema.fields import Values
+from ooctx.schema.message import Enum, Message
+from ooctx.schema.model import EntityType, Link
+from ooctx.schema.ordering import from_micros
+
+if TYPE_CHECKING:
+    from ooctx.schema.schema import Schema
+
+HOOKS = ("on_create", "on_update", "on_delete", "on_transition", "after_commit")
+
+
+class Origin(Protocol):
+    """The stored version that an object was made from."""
+
+    token: str
+    version: int
+    revision: int
+    time: int
+    expires: int | None
+    data: bytes
+
+
+class Source(Protocol):
+    """Where an object came from, and so where its links lead."""
+
+    store: Any
+
+    def follow(self, entity: Entity, attribute: LinkAttribute) -> list[Entity]: ...
+
+    def snapshot(self) -> Any: ...
+
+
+class Entity(Message):
+    """A message with a key, which a store keeps. Override the hooks to add behaviour."""
+
+    _schema: ClassVar[Schema]
+    _type: ClassVar[EntityType]
+    _origin: Origin | None = None
+    _source: Source | None = None
+    _steps: tuple[str, ...] = ()  # the transitions made by `transition_to` since it was loaded
+    _followed: dict[str, Entity] | None = None  # what its links last gave, by token
+    _sent: Any = None  # its last save with a request id
+
+    @property
+    def ctx(self) -> Metadata:
+        return Metadata(self)
+
+    @classmethod
+    def token_for(cls, *key: str | int) -> tokens.TokenOf[Self]:
+        """The token of the entity with this key."""
+        if len(key) != len(cls._type.key):
+            parts = ", ".join(part.name for part in cls._type.key)
+            raise InvalidEntity(f"The key of {cls._type.name} is ({parts}).")
+        return tokens.TokenOf(cls._type.token(key))
+
+    def transition_to(self, state: str | Enum) -> Self:
+        """Check a move to `state` and make it on this object. Saving checks it again."""
+        move = self._schema.find_transition(self, state)
+        self._enter(move.target)
+        self._steps = (*self._steps, move.name)
+        return self
+
+    def on_create(self) -> None:
+        """Runs before a new entity is committed."""
+
+    def on_transition(self, name: str, previous: Self) -> None:
+        """Runs before a transition is committed, ahead of `on_update`."""
+
+    def on_update(self, previous: Self) -> None:
+        """Runs before a change is committed."""
+
+    def on_delete(self) -> None:
+        """Runs before the entity is deleted, while its links still hold."""
+
+    def after_commit(self, commit: Any) -> None:
+        """Runs at most once, after a commit that changed the entity. For side effects."""
+
+    def __hash__(self) -> int:
+        return hash(self.ctx.token)
+
+    def _enter(self, state: str) -> None:
+        machine = self._type.machine
+        assert machine
+        enum = self._schema[machine.field.element.enum_type.full_name]
+        setattr(self, machine.field.attribute, enum._coerce(state))
+
+    def _attach(self, origin: Origin | None, source: Source | None) -> Self:
+        self.__dict__.update(_origin=origin, _source=source, _steps=())
+        return self
+
+    def _become(self, origin: Origin, source: Source | None) -> Self:
+        """Take on a stored version, fields and all."""
+        self._take_fields(origin.data)
+        return self._attach(origin, source)
+
+    @classmethod
+    def _coerce(cls, value: str | Message | Mapping[str, Any], store: Any) -> Any:
+        if isinstance(value, Entity) and value._origin:
+            value = value.ctx.token
+        if not isinstance(value, str):
+            return super()._coerce(value, store)
+        if tokens.prefix_of(value) != cls._type.prefix:
+            raise ValueError(f"expected a token that starts with {cls._type.prefix}:")
+        return store.get(value)
+
+
+class Metadata:
+    """What ooctx knows about an entity, apart from its fields."""
+
+    __slots__ = ("_entity",)
+
+    def __init__(self, entity: Entity) -> None:
+        self._entity = entity
+
+    def __repr__(self) -> str:
+        return f"<{self.token} version {self.version} at revision {self.revision}>"
+
+    @property
+    def token(self) -> str:
+        entity = self._entity
+        if entity._origin:
+            return entity._origin.token
+        return entity._type.token([getattr(entity, part.attribute) for part in entity._type.key])
+
+    @property
+    def version(self) -> int:
+        """Counts from 1. It is 0 until the entity is saved."""
+        return self._entity._origin.version if self._entity._origin else 0
+
+    @property
+    def revision(self) -> int:
+        """The commit that wrote this version. It is 0 until there is one."""
+        return self._entity._origin.revision if self._entity._origin else 0
+
+    @property
+    def time(self) -> datetime | None:
+        """When this version was written."""
+        return from_micros(self._entity._origin.time) if self._entity._origin else None
+
+    @property
+    def expires(self) -> datetime | None:
+        origin = self._entity._origin
+        return from_micros(origin.expires) if origin and origin.expires is not None else None
+
+    @property
+    def values(self) -> Values:
+        """Its fields as plain data, as a query gives them."""
+        return self._entity._codec.values(bytes(self._entity))
+
+    @property
+    def state(self) -> str | None:
+        """The short name of its state, if its type has a machine."""
+        machine = self._entity._type.machine
+        return machine.state_of(self.values) if machine else None
+
+    @property
+    def transitions(self) -> list[str]:
+        """The transitions that leave its state. Their guards are not tried."""
+        machine, state = self._entity._type.machine, self.state
+        return [move.name for move in machine.leaving(state)] if machine and state else []
+
+    @property
+    def store(self) -> Any:
+        """The store that it came from. In a hook or an action, the running transaction."""
+        if self._entity._source is None:
+            raise NotFound(f"This {self._entity._type.name} is in no store yet. Save it first.")
+        return self._entity._source.store
+
+
+@dataclass(frozen=True, eq=False)
+class LinkAttribute:
+    """`order.customer` or `customer.orders`: loads the entities at the other end."""
+
+    name: str
+    links: tuple[Link, ...]  # several where one nested message is used by several fields
+    reverse: bool
+
+    @property
+    def many(self) -> bool:
+        return self.reverse or len(self.links) > 1 or self.links[0].many
+
+    def __get__(self, entity: Entity | None, owner: type | None = None) -> Any:
+        if entity is None:
+            return self
+        if entity._source is None:
+            raise NotFound(f"Save this {entity._type.name} before following {self.name}.")
+        found = entity._source.follow(entity, self)
+        return found if self.many else next(iter(found), None)
+
+    def __set__(self, entity: Entity, value: Any) -> None:
+        link = self.links[0]
+        raise InvalidEntity(
+            f"{entity._type.name}.{self.name} only follows a link. "
+            f"Set {link.source.name}.{link.path[0].attribute}, or use store.link."
+        )

@@ -1,0 +1,222 @@
+"""The bases of a schema's classes: betterproto2's, with upb's codec and stricter manners."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import betterproto2
+from google.protobuf import json_format
+from pydantic_core import core_schema
+
+from ooctx.errors import InvalidEntity, quote, suggest
+from ooctx.schema.codec import Codec
+from ooctx.schema.fields import EnumType
+
+
+class _UnknownField(InvalidEntity, AttributeError, TypeError):
+    """Also what Python itself raises for an unknown attribute or keyword."""
+
+
+class Enum(betterproto2.Enum):
+    """A Protobuf enum. Its members go by their short names, and unknown numbers are kept."""
+
+    _type: ClassVar[EnumType]
+
+    @classmethod
+    def _coerce(cls, value: Any) -> Self:
+        number = cls._type.numbers.get(value) if isinstance(value, str) else value
+        if not isinstance(number, int):
+            choices = suggest(value, cls._type.names.values())
+            raise ValueError(f"{cls.__name__} has no value {quote(value)}. {choices}")
+        return cls(number)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(cls._coerce)
+
+
+class Message(betterproto2.Message):
+    """A Protobuf message, as a dataclass."""
+
+    _codec: ClassVar[Codec]
+    _defaults: ClassVar[dict[str, Callable[[], Any]]]
+    _rivals: ClassVar[dict[str, list[str]]]  # the other members of an attribute's oneof
+    _hints: ClassVar[Callable[[], dict[str, Any]]]
+    _unknown_fields = b""
+
+    def __init__(self, /, *in_order: Any, **fields: Any) -> None:
+        message = self._codec.message
+        if len(in_order) > len(self._defaults):
+            raise _UnknownField(f"{message.name} has only {len(self._defaults)} fields.")
+        fields.update(zip(self._defaults, in_order, strict=False))
+        for name in fields.keys() - self._defaults.keys():
+            raise self._no_field(name)
+        if self._rivals:
+            given = (name for name, value in fields.items() if value is not None)
+            message.check_oneofs(message.field_named(name).name for name in given)
+        self.__dict__.update({name: make() for name, make in self._defaults.items()}, **fields)
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        """Runs on each new or loaded object. Override it to set up private attributes."""
+
+    @classmethod
+    def _restore(cls, fields: dict[str, Any]) -> Self:
+        message = cls.__new__(cls)
+        message.__dict__.update(fields)
+        message.__post_init__()
+        return message
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __setattr__(self, name, value):
+            if name not in self._defaults and name[0] != "_" and not hasattr(type(self), name):
+                raise self._no_field(name)
+            if value is not None:
+                self.__dict__.update(dict.fromkeys(self._rivals.get(name, ())))
+            super().__setattr__(name, value)
+
+    def _no_field(self, name: str) -> _UnknownField:
+        choices = suggest(name, self._defaults)
+        return _UnknownField(f"{type(self).__name__} has no field {quote(name)}. {choices}")
+
+    def _take_fields(self, data: bytes) -> None:
+        """Become the message that these bytes hold. Parts that stay the same stay in place."""
+        other = self._codec.decode(data, type(self))
+        mine, theirs = self.__dict__, other.__dict__
+        mine.update({n: theirs[n] for n in self._defaults if not _same(mine[n], theirs[n])})
+        self._unknown_fields = other._unknown_fields
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Message):
+            return NotImplemented
+        if self._codec.message.full_name != other._codec.message.full_name:
+            return False
+        try:
+            return bytes(self) == bytes(other)
+        except InvalidEntity:
+            return self is other
+
+    def __bool__(self) -> bool:
+        return True  # `if order.address:` asks whether it is set, not whether it is empty
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{field.attribute}={'...' if field.options.sensitive else repr(value)}"
+            for field in self._codec.message.fields.values()
+            if (value := self.__dict__[field.attribute]) != self._defaults[field.attribute]()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __copy__(self, _: Any = None) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __deepcopy__(self, memo: Any = None) -> Self:
+        twin = copy.copy(self)
+        twin.__dict__.update({n: copy.deepcopy(self.__dict__[n], memo) for n in self._defaults})
+        return twin
+
+    def _twin(self) -> Self:
+        """A deep copy by way of its bytes, which also checks every field."""
+        twin, fields = copy.copy(self), self.parse(bytes(self)).__dict__
+        twin.__dict__.update({name: fields[name] for name in self._defaults})
+        return twin
+
+    def __bytes__(self) -> bytes:
+        return self._codec.encode(self)
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        """The message that these Protobuf bytes hold."""
+        message: Self = cls._codec.decode(data, cls)
+        return message
+
+    def load(self, stream: Any, size: int | None = None) -> Self:
+        """Become the message in the next `size` bytes of a stream, or in all the rest."""
+        if size == betterproto2.SIZE_DELIMITED:
+            size, _ = betterproto2.load_varint(stream)
+        data = stream.read() if size is None else stream.read(size)
+        if size is not None and len(data) < size:
+            raise InvalidEntity(f"The stream ended after {len(data)} of {size} bytes.")
+        self._take_fields(data)
+        return self
+
+    def to_dict(  # type: ignore[override]
+        self,
+        *,
+        casing: betterproto2.Casing = betterproto2.Casing.CAMEL,
+        include_default_values: bool = False,
+    ) -> dict[str, Any]:
+        """Its canonical Protobuf JSON form."""
+        return json_format.MessageToDict(
+            self._codec.to_wire(self),
+            always_print_fields_with_no_presence=include_default_values,
+            preserving_proto_field_name=casing is betterproto2.Casing.SNAKE,
+            descriptor_pool=self._codec.message.descriptor.file.pool,
+        )
+
+    @classmethod
+    def from_dict(cls, value: Any, *, ignore_unknown_fields: bool = False) -> Self:
+        """The message that a dict in canonical Protobuf JSON form describes."""
+        wire, pool = cls._codec.wire_class(), cls._codec.message.descriptor.file.pool
+        try:
+            json_format.ParseDict(value, wire, ignore_unknown_fields, pool)
+        except json_format.ParseError as error:
+            raise InvalidEntity(str(error)) from None
+        return cls.parse(wire.SerializeToString())
+
+    @classmethod
+    def from_json(cls, value: str | bytes, *, ignore_unknown_fields: bool = False) -> Self:
+        return cls.from_dict(json.loads(value), ignore_unknown_fields=ignore_unknown_fields)
+
+    @classmethod
+    def _type_hints(cls) -> dict[str, Any]:
+        return cls._hints()  # betterproto2 would look in the module of a user's subclass
+
+    @classmethod
+    def _coerce(cls, value: Message | Mapping[str, Any], store: Any) -> Any:
+        """An action's argument, as an object of the schema's class."""
+        return cls._codec.decode(cls._codec.encode(value))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: cls._coerce(value, info.context)
+        )
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equal, and of the same types throughout."""
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, Message):
+        return all(
+            _same(getattr(one, n), getattr(other, n)) for n in (*one._defaults, "_unknown_fields")
+        )
+    if isinstance(one, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    return bool(one == other)
+
+
+class AnyMessage(Message):
+    """`google.protobuf.Any`: a message of whichever type, with that type's name."""
+
+    type_url: str
+    value: bytes
+
+    @classmethod
+    def pack(cls, message: Message) -> Self:
+        return cls(f"type.googleapis.com/{message._codec.message.full_name}", bytes(message))
+
+    def unpack(self) -> Any:
+        name = self.type_url.rpartition("/")[2]
+        if name not in self._codec.classes:
+            raise InvalidEntity(f"The schema has no message {quote(name)} to unpack.")
+        return self._codec.classes[name].parse(self.value)

@@ -1,0 +1,141 @@
+"""A loaded schema: its entity types, its classes and the behaviour that was added to them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from ooctx import tokens
+from ooctx.errors import NotFound, SchemaError, quote, suggest
+from ooctx.schema import compiler
+from ooctx.schema.actions import Action, find_actions
+from ooctx.schema.catalog import Catalog
+from ooctx.schema.classes import RESERVED, build_classes
+from ooctx.schema.declarations import declare
+from ooctx.schema.entity import HOOKS, Entity
+from ooctx.schema.fields import Kind
+from ooctx.schema.links import declare_links
+from ooctx.schema.message import Message
+from ooctx.schema.model import EntityType, Transition
+
+Extension = TypeVar("Extension", bound=type[Message])
+
+_PLAIN_ID = re.compile(r"[\w#.-]+")
+
+
+class Schema:
+    """What `ooctx.load` returns. Its messages and enums are attributes: `schema.Order`."""
+
+    # Guards are queries, which lie above this package; `ooctx.load` supplies these two.
+    guards: dict[Transition, Any]
+    find_transition: Callable[[Entity, Any], Transition]
+
+    def __init__(self, files: Sequence[FileDescriptorProto]) -> None:
+        provided = {file.name for file in compiler.library()}
+        self.files = [file for file in files if file.name not in provided]
+        self.catalog = Catalog([*compiler.library(), *self.files], RESERVED)
+        self.classes = build_classes(self.catalog)
+        self.types: dict[str, EntityType] = {}  # by prefix
+        self._actions: dict[EntityType, dict[str, Action]] = {}
+        for name, message in self.catalog.messages.items():
+            if message.options is not None:
+                self._add_type(declare(message, self.classes[name]._codec.values))
+        declare_links(self)
+        self.links = [link for entity_type in self.types.values() for link in entity_type.links]
+
+    def _add_type(self, entity_type: EntityType) -> None:
+        first = self.types.setdefault(entity_type.prefix, entity_type)
+        if first is not entity_type:
+            raise SchemaError(
+                f"{entity_type.message.location} has the token prefix `{first.prefix}`, "
+                f"as does {first.message.location}. Rename one."
+            )
+        cls = self.class_of(entity_type)
+        cls._schema, cls._type = self, entity_type
+
+    def __repr__(self) -> str:
+        return f"<Schema of {', '.join(t.name for t in self.types.values() if not t.built_in)}>"
+
+    def __getattr__(self, name: str) -> Any:
+        names = {} if name.startswith("_") else self.names()
+        if name not in names:
+            raise AttributeError(f"The schema has no type {name}. {suggest(name, names)}")
+        return names[name]
+
+    def __getitem__(self, full_name: str) -> Any:
+        """A class by its full name, such as `shop.Order`, for when two packages share a name."""
+        return self.classes[full_name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.names()]
+
+    def names(self) -> dict[str, Any]:
+        """The classes by short name. The user's win over Google's, and outer over nested."""
+        ranked: dict[tuple[bool, bool], list[str]] = {}
+        for name in self.classes:
+            if not name.startswith("ooctx."):
+                nested = name.rpartition(".")[0] in self.classes
+                ranked.setdefault((name.startswith("google."), nested), []).append(name)
+        found: dict[str, Any] = {}
+        for rank in sorted(ranked, reverse=True):
+            short = {name: name.rpartition(".")[2] for name in ranked[rank]}
+            uses = Counter(short.values())
+            found |= {cut: self.classes[name] for name, cut in short.items() if uses[cut] == 1}
+        return found
+
+    def extend(self, cls: Extension) -> Extension:
+        """A class decorator: from now on the schema's message is loaded as this subclass."""
+        codec = getattr(cls, "_codec", None)
+        if codec is None or codec.classes is not self.classes:
+            raise SchemaError(f"{cls.__name__} must subclass one of this schema's classes.")
+        if "__dataclass_fields__" in vars(cls):
+            raise SchemaError(f"{cls.__name__} is a dataclass already; add fields in the .proto.")
+        for name in vars(cls).keys() & cls._defaults.keys():
+            raise SchemaError(f"{cls.__name__}.{name} hides the field of that name. Rename it.")
+        if issubclass(cls, Entity):
+            self._actions[cls._type] = find_actions(cls)
+        self.classes[codec.message.full_name] = cls
+        return cls
+
+    def class_of(self, entity_type: EntityType) -> type[Entity]:
+        cls: type[Entity] = self.classes[entity_type.message.full_name]
+        return cls
+
+    def actions(self, entity_type: EntityType) -> dict[str, Action]:
+        return self._actions.get(entity_type, {})
+
+    def has_behaviour(self, entity_type: EntityType) -> bool:
+        """Whether this process gave the type a hook or an action."""
+        cls = self.class_of(entity_type)
+        hooked = any(getattr(cls, hook) is not getattr(Entity, hook) for hook in HOOKS)
+        return hooked or bool(self.actions(entity_type))
+
+    def type_named(self, name: str | type[Entity]) -> EntityType:
+        """The entity type with this prefix, this message name or this class."""
+        prefix = name._type.prefix if isinstance(name, type) else name
+        if prefix in self.types:
+            return self.types[prefix]
+        for entity_type in self.types.values():
+            if prefix in (entity_type.name, entity_type.message.full_name):
+                return entity_type
+        choices = suggest(prefix, (t.prefix for t in self.types.values() if not t.built_in))
+        raise NotFound(f"There is no entity type {quote(prefix)}. {choices}")
+
+    def type_of(self, token: str) -> EntityType:
+        """The type of a canonical token."""
+        return self.types[token.partition(":")[0]]
+
+    def locate(self, token: str | Entity) -> tuple[str, int | None]:
+        """A caller's token in its one canonical spelling, and the revision that it is pinned to."""
+        prefix, encoded_id, revision = tokens.parse(
+            token.ctx.token if isinstance(token, Entity) else token
+        )
+        entity_type = self.type_named(prefix)
+        key = entity_type.key
+        if len(key) == 1 and key[0].kind is Kind.STRING and _PLAIN_ID.fullmatch(encoded_id):
+            return f"{entity_type.prefix}:{encoded_id}", revision
+        return entity_type.token(entity_type.key_of(encoded_id)), revision

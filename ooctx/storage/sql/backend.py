@@ -1,0 +1,153 @@
+"""The Backend protocol over SQL tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ooctx.storage.backend import Accepted, Entry, Head, Proposal, Range, Receipt, Rejected, Version
+from ooctx.storage.sql.database import Database
+from ooctx.storage.sql.statements import Statement
+
+_NO_LIMIT = 2**62
+_LAST_KEY = "\U0010ffff" * 300  # no key is that long
+
+
+class SqlBackend:
+    def __init__(self, database: Database, namespace_id: int) -> None:
+        self._database = database
+        self._sql = database.statements
+        self._ns = namespace_id
+        self._head_parameters = self._sql.head.bind({"ns": namespace_id})
+
+    def head(self) -> Head:
+        ((revision, epoch, _),) = self._database.fetch(self._sql.head.sql, self._head_parameters)
+        return Head(revision, epoch)
+
+    def read(self, tokens: Sequence[str], at: int) -> list[Version]:
+        if len(tokens) == 1:
+            rows = self._fetch(self._sql.read_one, of_token=tokens[0])
+        else:
+            rows = self._fetch(self._sql.read, list=self._database.pack(tokens))
+        newest = list(map(Version._make, rows))
+        later = [version.token for version in newest if version.revision > at]
+        if not later:
+            return newest
+        rows = self._fetch(self._sql.read_past, list=self._database.pack(later), at=at)
+        return [
+            *(version for version in newest if version.revision <= at),
+            *map(Version._make, rows),
+        ]
+
+    def lookup(
+        self, index_name: str, keys: Sequence[str], at: int, limit: int | None = None
+    ) -> list[tuple[str, ...]]:
+        listed = self._database.pack(keys)
+        rows = self._fetch(
+            self._sql.lookup, list=listed, index=index_name, at=at, limit=limit or _NO_LIMIT
+        )
+        found = {key: f"{live or ''} {past or ''}".split() for key, live, past in rows}
+        return [tuple(sorted(found[key])[:limit]) for key in keys]
+
+    def scan(
+        self, keys: Range, at: int, limit: int | None = None, *, descending: bool = False
+    ) -> tuple[str, ...]:
+        statement = self._sql.scan_back if descending else self._sql.scan
+        rows = self._fetch(statement, **_bounds(keys), at=at, limit=limit or _NO_LIMIT)
+        return tuple([token for token, _ in rows])
+
+    def history(self, token: str, after: int, limit: int) -> list[Version]:
+        rows = self._fetch(self._sql.history, of_token=token, after=after, limit=limit)
+        return list(map(Version._make, rows))
+
+    def log(self, after: int, limit: int) -> list[Entry]:
+        rows = self._fetch(self._sql.log, after=after, limit=limit)
+        return [Entry._make((*row, tokens.split())) for *row, tokens in rows]
+
+    def entries(self, revisions: Sequence[int]) -> list[Entry]:
+        rows = self._fetch(self._sql.entries, list=self._database.pack(revisions))
+        return [Entry._make((*row, ())) for row in rows]
+
+    def receipt(self, actor: str, request_id: str, now: int) -> Receipt | None:
+        rows = self._fetch(self._sql.receipt, actor=actor, request_id=request_id, now=now)
+        return Receipt._make(rows[0]) if rows else None
+
+    def commit(self, proposals: Sequence[Proposal]) -> list[Accepted | Rejected]:
+        outcomes: list[Accepted | Rejected] = []
+        with self._database.writing() as cursor:
+            # The lock on this row is held to the end, so revisions appear in order.
+            revision, epoch, time = self._run(cursor, self._sql.lock_head).fetchone()
+            for proposal in proposals:
+                if changed := self._broken_condition(cursor, proposal, Head(revision, epoch)):
+                    outcomes.append(Rejected(changed))
+                    continue
+                if proposal.writes:
+                    revision, time = revision + 1, max(time, proposal.time)
+                    self._apply(cursor, proposal, revision, time)
+                if proposal.receipt:
+                    self._run(cursor, self._sql.prune_receipts, now=proposal.time)
+                    receipt = proposal.receipt._replace(revision=revision)
+                    cursor.execute(self._sql.add_receipt, (self._ns, *receipt))
+                outcomes.append(Accepted(revision, time))
+            self._run(cursor, self._sql.move_head, to=revision, to_time=time)
+        self._database.announce(revision)
+        return outcomes
+
+    def wait(self, after: int, timeout: float) -> None:
+        self._database.wait(after, timeout)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _broken_condition(self, cursor: Any, proposal: Proposal, head: Head) -> str | None:
+        if proposal.base.epoch != head.epoch:
+            return proposal.base.epoch
+        if receipt := proposal.receipt:
+            request = {"actor": receipt.actor, "request_id": receipt.request_id}
+            if self._run(cursor, self._sql.receipt, **request, now=proposal.time).fetchall():
+                return receipt.request_id
+        if proposal.base == head:
+            return None
+        listed = self._database.pack([*proposal.versions, *proposal.existing])
+        rows = self._run(cursor, self._sql.read, list=listed).fetchall()
+        newest = {version.token: version for version in map(Version._make, rows)}
+        for token, version in proposal.versions.items():
+            if version != (newest[token].version if token in newest else 0):
+                return token
+        for token in proposal.existing:
+            if token not in newest or newest[token].data is None:
+                return token
+        for keys in proposal.ranges:
+            self._run(cursor, self._sql.range_changed, **_bounds(keys), at=proposal.base.revision)
+            if cursor.fetchall()[0][0]:
+                return keys.index_name
+        return None
+
+    def _apply(self, cursor: Any, proposal: Proposal, revision: int, time: int) -> None:
+        sql, ns, writes = self._sql, self._ns, proposal.writes
+        if superseded := [{"ns": ns, "of_token": w.token} for w in writes if w.version > 1]:
+            cursor.executemany(sql.retire_entity.sql, list(map(sql.retire_entity.bind, superseded)))
+        cursor.executemany(
+            sql.put_entity,
+            [
+                (ns, w.token, w.version, revision, time, w.expires, w.transitions, w.data, w.digest)
+                for w in writes
+            ],
+        )
+        if closed := [{"namespace": ns, "until": revision, **p._asdict()} for p in proposal.closed]:
+            for statement in (sql.retire_posting, sql.remove_posting):
+                cursor.executemany(statement.sql, list(map(statement.bind, closed)))
+        cursor.executemany(sql.add_posting, [(ns, *p, revision) for p in sorted(proposal.opened)])
+        why = (proposal.actor, proposal.reason, proposal.correlation_id)
+        cursor.execute(sql.add_entry, (ns, revision, time, *why, " ".join(w.token for w in writes)))
+
+    def _fetch(self, statement: Statement, /, **values: Any) -> list[Any]:
+        values["ns"] = self._ns
+        return self._database.fetch(statement.sql, statement.bind(values))
+
+    def _run(self, cursor: Any, statement: Statement, /, **values: Any) -> Any:
+        values["ns"] = self._ns
+        return cursor.execute(statement.sql, statement.bind(values))
+
+
+def _bounds(keys: Range) -> dict[str, str]:
+    high = _LAST_KEY if keys.high is None else keys.high
+    return {"index": keys.index_name, "low": keys.low or "", "high": high}

@@ -1,0 +1,94 @@
+"""SQLite, in WAL mode: readers never wait, and an acknowledged commit is on disk."""
+
+import json
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import QueuePool, create_engine, func
+from sqlalchemy.dialects import sqlite
+
+from ooctx.storage.sql.database import Database
+from ooctx.storage.sql.statements import Flavour, Statements
+
+MEMORY = ":memory:"
+
+_LOCK_SECONDS = 60
+_POLL_SECONDS = 0.05  # another process can't wake this one
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class SQLite(Database):
+    begin = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: str) -> None:
+        in_memory = path == MEMORY
+        location = path if in_memory else os.path.abspath(path)
+        engine = create_engine(
+            "sqlite://", creator=lambda: _connect(location), poolclass=QueuePool, max_overflow=-1
+        )
+        super().__init__(engine, path)
+        self.statements = _statements()
+        self._committed = threading.Condition()
+        self._newest = 0
+
+    def pack(self, values: Sequence[str] | Sequence[int]) -> str:
+        return _to_json(values)
+
+    def wait(self, after: int, timeout: float) -> None:
+        with self._committed:
+            self._committed.wait_for(lambda: self._newest > after, min(timeout, _POLL_SECONDS))
+
+    def announce(self, revision: int) -> None:
+        with self._committed:
+            self._newest = revision
+            self._committed.notify_all()
+
+
+class InMemory(SQLite):
+    """A database that lives in one connection, at which threads take turns."""
+
+    def __init__(self) -> None:
+        super().__init__(MEMORY)
+        self._turn = threading.Lock()
+
+    def _take(self) -> Any:
+        self._turn.acquire()
+        try:
+            return super()._take()
+        except BaseException:
+            self._turn.release()
+            raise
+
+    def _give_back(self, pooled: Any, *, broken: bool = False) -> None:
+        super()._give_back(pooled)  # never discarded, for the data would go with it
+        self._turn.release()
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Processes that create one file together race here, and SQLite doesn't wait.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
+    return connection
+
+
+@cache
+def _statements() -> Statements:
+    def each(values: Any) -> Any:
+        return func.json_each(values).table_valued("value")
+
+    return Statements(Flavour(sqlite.dialect(), sqlite.insert, each, func.group_concat))

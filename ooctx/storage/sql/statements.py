@@ -1,0 +1,195 @@
+"""Every hot statement, built with SQLAlchemy Core and compiled once for the driver.
+
+Core's own `execute` costs more than most of these statements do.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Dialect,
+    Table,
+    Text,
+    and_,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+    union_all,
+    update,
+)
+
+from ooctx.storage.sql.tables import (
+    entities,
+    log,
+    namespaces,
+    past_entities,
+    past_postings,
+    postings,
+    receipts,
+)
+
+
+class Flavour(NamedTuple):
+    """What differs among SQL databases."""
+
+    dialect: Dialect  # with positional parameters
+    insert: Callable[[Table], Any]  # one that has on_conflict_do_update
+    each: Callable[[Any], Any]  # a parameter that holds a list, as a table with the column `value`
+    join: Callable[[Any, Any], Any]  # the aggregate that joins strings with a separator
+
+
+class Statement:
+    def __init__(self, clause: Any, dialect: Dialect) -> None:
+        compiled = clause.compile(dialect=dialect)
+        self.sql = str(compiled)
+        self._names: list[str] = compiled.positiontup
+        self._constants: dict[str, Any] = {
+            n: v for n, v in compiled.params.items() if v is not None
+        }
+
+    def bind(self, values: dict[str, Any]) -> list[Any]:
+        return [values[name] if name in values else self._constants[name] for name in self._names]
+
+
+_ns, _at, _after, _limit = (
+    bindparam(name, type_=BigInteger) for name in ("ns", "at", "after", "limit")
+)
+_index, _low, _high, _token = (
+    bindparam(name, type_=Text) for name in ("index", "low", "high", "of_token")
+)
+
+
+class Statements:
+    def __init__(self, flavour: Flavour) -> None:
+        def compiled(clause: Any) -> Statement:
+            return Statement(clause, flavour.dialect)
+
+        listed = flavour.each(bindparam("list"))
+        head = select(*namespaces.c["revision", "epoch", "time"]).where(namespaces.c.id == _ns)
+        self.head = compiled(head)
+        self.lock_head = compiled(head.with_for_update())
+        self.move_head = compiled(
+            update(namespaces)
+            .where(namespaces.c.id == _ns)
+            .values(revision=bindparam("to"), time=bindparam("to_time"))
+        )
+
+        self.read = compiled(_rows(entities).where(entities.c.token.in_(select(listed.c.value))))
+        self.read_one = compiled(_rows(entities).where(entities.c.token == _token))
+        self.read_past = compiled(_newest_past(listed))
+        self.history = compiled(_history())
+        self.lookup = compiled(
+            select(
+                listed.c.value,
+                *(_filed(flavour, table, listed) for table in (postings, past_postings)),
+            )
+        )
+        self.scan = compiled(_scan(descending=False))
+        self.scan_back = compiled(_scan(descending=True))
+        self.range_changed = compiled(_range_changed())
+
+        entries = _rows(log).order_by(log.c.revision)
+        self.log = compiled(entries.where(log.c.revision > _after).limit(_limit))
+        self.entries = compiled(
+            entries.with_only_columns(*list(log.c)[1:-1]).where(
+                log.c.revision.in_(select(listed.c.value.cast(BigInteger)))
+            )
+        )
+        self.receipt = compiled(
+            _rows(receipts).where(
+                receipts.c.actor == bindparam("actor"),
+                receipts.c.request_id == bindparam("request_id"),
+                receipts.c.expires > bindparam("now"),
+            )
+        )
+        self.prune_receipts = compiled(
+            delete(receipts).where(
+                receipts.c.namespace == _ns, receipts.c.expires <= bindparam("now")
+            )
+        )
+
+        superseded = select(entities).where(entities.c.namespace == _ns, entities.c.token == _token)
+        self.retire_entity = compiled(
+            insert(past_entities).from_select(list(entities.c.keys()), superseded)
+        )
+        posting = and_(*(column == bindparam(column.name) for column in postings.primary_key))
+        closing = select(postings, bindparam("until", type_=BigInteger)).where(posting)
+        self.retire_posting = compiled(
+            insert(past_postings).from_select([*postings.c.keys(), "until"], closing)
+        )
+        self.remove_posting = compiled(delete(postings).where(posting))
+
+        # These take whole rows, in the order of the table's columns.
+        self.put_entity = compiled(_upsert(flavour, entities)).sql
+        self.add_posting = compiled(insert(postings)).sql
+        self.add_entry = compiled(insert(log)).sql
+        self.add_receipt = compiled(insert(receipts)).sql
+
+
+def _rows(table: Table) -> Any:
+    return select(*list(table.c)[1:]).where(table.c.namespace == _ns)
+
+
+def _upsert(flavour: Flavour, table: Table) -> Any:
+    clause = flavour.insert(table)
+    rest = {c.name: clause.excluded[c.name] for c in table.c if not c.primary_key}
+    return clause.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
+
+
+def _newest_past(listed: Any) -> Any:
+    older = past_entities.alias("older")
+    newest = select(func.max(older.c.revision)).where(
+        older.c.namespace == _ns, older.c.token == listed.c.value, older.c.revision <= _at
+    )
+    wanted = select(listed.c.value, newest.correlate(listed).scalar_subquery())
+    return _rows(past_entities).where(tuple_(*past_entities.c["token", "revision"]).in_(wanted))
+
+
+def _history() -> Any:
+    parts = (
+        _rows(t).where(t.c.token == _token, t.c.revision > _after)
+        for t in (past_entities, entities)
+    )
+    return union_all(*parts).order_by("revision").limit(_limit)
+
+
+def _holding(table: Table) -> Any:
+    """The postings of one index that hold at revision `at`."""
+    condition = and_(table.c.namespace == _ns, table.c.index_name == _index, table.c.since <= _at)
+    return and_(condition, table.c.until > _at) if table is past_postings else condition
+
+
+def _filed(flavour: Flavour, table: Table, listed: Any) -> Any:
+    # One joined string for each key: far quicker to fetch than a row for each token.
+    first = select(table.c.token).where(_holding(table), table.c.key == listed.c.value)
+    tokens = first.order_by(table.c.token).limit(_limit).correlate(listed).subquery()
+    return select(flavour.join(tokens.c.token, literal_column("' '"))).scalar_subquery()
+
+
+def _scan(*, descending: bool) -> Any:
+    head = select(namespaces.c.revision).where(namespaces.c.id == _ns).scalar_subquery()
+    past_low = case((head > _at, _low))  # null at the head, so that the past is never walked
+    parts = (
+        select(*table.c["token", "key"]).where(_holding(table), table.c.key.between(low, _high))
+        for table, low in ((postings, _low), (past_postings, past_low))
+    )
+    order: list[Any] = [literal_column("2"), literal_column("1")]
+    return union_all(*parts).order_by(*(c.desc() if descending else c for c in order)).limit(_limit)
+
+
+def _range_changed() -> Any:
+    def touched(table: Table, revision: Any) -> Any:
+        in_index = and_(table.c.namespace == _ns, table.c.index_name == _index)
+        return exists().where(in_index, table.c.key.between(_low, _high), revision > _at)
+
+    return select(
+        or_(touched(postings, postings.c.since), touched(past_postings, past_postings.c.until))
+    )

@@ -1,0 +1,156 @@
+"""The store that runs the engine in this process."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, Unavailable
+from ooctx.graph import log
+from ooctx.graph.changes import Change, Version
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.graph.stored import StoredSnapshot
+from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.commands import Command, Save, WriteOptions
+from ooctx.lifecycle.requests import Request, check_text
+from ooctx.lifecycle.unit import Unit
+from ooctx.lifecycle.writer import Writer
+from ooctx.query import Limits
+from ooctx.schema.entity import Entity
+from ooctx.store.batch import Batch
+from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.reading import Moment
+
+
+class EmbeddedStore(ContextStore):
+    def __init__(self, timeline: Timeline, actor: str, limits: Limits) -> None:
+        self.schema = timeline.schema
+        self._timeline = timeline
+        self._writer = Writer(timeline)
+        self._actor = actor
+        self._limits = limits
+        self._past: StoredSnapshot | None = None
+        self._owns_backend = True
+
+    def at(self, moment: Moment) -> EmbeddedStore:
+        past = self._view()
+        past._past = self._stored(moment)
+        return past
+
+    def as_actor(self, actor: str) -> Self:
+        """The same store, with another name on its commits."""
+        check_text("actor", actor)
+        view = self._view()
+        view._actor = actor
+        return view
+
+    def history(self, token: str) -> list[Version]:
+        return list(self._history(token))
+
+    def watch(self, since: int | None = None) -> log.Watch:
+        return log.LogWatch(self._timeline, self._stored(since).revision)
+
+    @contextmanager
+    def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
+        with self._writer.transaction(self, self._request(options)) as unit:
+            yield unit.objects.source.store
+
+    def close(self) -> None:
+        if self._owns_backend:
+            self._timeline.backend.close()
+
+    def _view(self) -> Self:
+        view = copy.copy(self)
+        view._owns_backend = False
+        return view
+
+    def _snapshot(self, at: Moment | None = None) -> Snapshot:
+        return self._stored(at)
+
+    def _stored(self, at: Moment | None = None) -> StoredSnapshot:
+        if at is None:
+            return self._past or self._timeline.present()
+        snapshot = self._timeline.at(at)
+        if self._past and snapshot.revision > self._past.revision:
+            raise NotFound(f"This view of the store ends at revision {self._past.revision}.")
+        return snapshot
+
+    def _history(self, token: str, after: int = 0) -> Iterator[Version]:
+        canonical, pinned = self.schema.locate(token)
+        until = self._stored(pinned).revision
+        return log.history(self._timeline, canonical, after=after, until=until)
+
+    def _write(self, command: Command, options: WriteOptions) -> Any:
+        return self._writer.run(self, command, self._request(options))
+
+    def _request(self, options: WriteOptions) -> Request:
+        if self._past:
+            raise PermissionDenied(f"The store as of revision {self._past.revision} is read-only.")
+        return Request(self._actor, **options)
+
+    def _source_within(self, unit: Unit, request: Request) -> Batch:
+        return Batch(EmbeddedTransaction(self, unit, request), ())
+
+
+class EmbeddedTransaction(EmbeddedStore, Transaction):
+    def __init__(self, store: EmbeddedStore, unit: Unit, request: Request) -> None:
+        vars(self).update(vars(store), _owns_backend=False)
+        self._store, self._unit, self._purpose = store, unit, request
+
+    @property
+    def changes(self) -> list[Change]:
+        return self._unit.changes()
+
+    @property
+    def now(self) -> datetime:
+        return self._unit.draft.base.now
+
+    def at(self, moment: Moment) -> EmbeddedStore:
+        return self._store.at(moment)
+
+    @contextmanager
+    def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
+        self._take_options(options)
+        with self._unit.savepoint(keep=not options.get("dry_run")):
+            yield self
+
+    def _snapshot(self, at: Moment | None = None) -> Snapshot:
+        self._check_open()
+        return self._unit.draft.view if at is None else self._stored(at)
+
+    def _stored(self, at: Moment | None = None) -> StoredSnapshot:
+        return self._unit.draft.base if at is None else super()._stored(at)
+
+    def _generation(self) -> Hashable:
+        return self._unit.draft.edits
+
+    def _entity(self, record: Record, batch: Batch) -> Entity:
+        current = self._unit.draft.current(record.token)
+        if (current.version, current.revision) != (record.version, record.revision):
+            return self._store._entity(record, self._store._source([record]))  # from the past
+        return self._unit.objects.get(current, batch)
+
+    def _save(self, entity: Entity, options: WriteOptions) -> Any:
+        return self._write(Save(entity), options)
+
+    def _write(self, command: Command, options: WriteOptions) -> Any:
+        self._take_options(options)
+        if not self._unit.depth:
+            self._purpose.note(command)
+        return self._unit.apply(command, dry_run=options.get("dry_run", False))
+
+    def _take_options(self, options: WriteOptions) -> None:
+        self._check_open()
+        given, purpose = self._request(options), self._purpose
+        if given.request_id:
+            raise InvalidEntity("Give the request id to the whole transaction, not to a part.")
+        purpose.reason = purpose.reason or given.reason
+        purpose.correlation_id = purpose.correlation_id or given.correlation_id
+
+    def _check_open(self) -> None:
+        if self._unit.objects.released:
+            raise Unavailable("This transaction has ended. Use the store, or begin another.")

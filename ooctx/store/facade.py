@@ -1,0 +1,47 @@
+"""ContextStore: one interface to a local store, a past one, a transaction or a server."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from contextlib import AbstractContextManager
+from typing import Self, Unpack
+
+from ooctx.graph.changes import Change
+from ooctx.lifecycle.commands import WriteOptions
+from ooctx.store.reading import Moment, Reading
+from ooctx.store.writing import Writing
+
+
+class ContextStore(Reading, Writing):
+    """What `ooctx.open` returns. It is safe to share among threads."""
+
+    @abstractmethod
+    def transaction(self, **options: Unpack[WriteOptions]) -> AbstractContextManager[Transaction]:
+        """A block whose writes commit together when it ends, or not at all.
+
+        It is serializable: if another commit changed anything that it read, leaving the block
+        raises `Conflict`. Within another transaction, it is a part that can fail on its own.
+        """
+
+    @abstractmethod
+    def at(self, moment: Moment) -> ContextStore:
+        """A read-only store as of a revision, or of a time."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release its connections. On a view, such as one from `at`, it does nothing."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class Transaction(ContextStore):
+    """The same verbs, seeing their own writes. One token is one object. For one thread."""
+
+    @property
+    @abstractmethod
+    def changes(self) -> list[Change]:
+        """What it has changed so far; after the block, what it changed in all."""

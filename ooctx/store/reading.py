@@ -1,0 +1,133 @@
+"""The verbs that read. Each sees one revision, and returns the caller's own copy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from ooctx import query
+from ooctx.errors import InvalidEntity, NotFound
+from ooctx.graph.changes import Version
+from ooctx.graph.finding import find
+from ooctx.graph.log import Watch
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.lifecycle.objects import new_object
+from ooctx.query import Limits
+from ooctx.query.result import Result
+from ooctx.schema.entity import Entity
+from ooctx.schema.schema import Schema
+from ooctx.store.batch import Batch
+from ooctx.tokens import TokenOf
+
+if TYPE_CHECKING:
+    from networkx import MultiDiGraph
+
+E = TypeVar("E", bound=Entity)
+Moment = int | datetime
+
+
+class Reading(ABC):
+    schema: Schema
+    _limits = Limits()
+
+    @property
+    def revision(self) -> int:
+        """The newest revision."""
+        return self._snapshot().revision
+
+    @property
+    def now(self) -> datetime:
+        """The store's clock, which guards see too."""
+        return self._snapshot().now
+
+    @property
+    def graph(self) -> "MultiDiGraph[str]":
+        """A read-only NetworkX view of the store as it is now. Its nodes are tokens."""
+        from ooctx.graph.network import view
+
+        return view(self._snapshot())
+
+    @overload
+    def get(self, token: TokenOf[E]) -> E: ...
+    @overload
+    def get(self, token: str) -> Any: ...
+    def get(self, token: str) -> Any:
+        """The entity that a token names, or `NotFound`. `order:1@57` is as of revision 57."""
+        return self.get_many([token])[0]
+
+    def get_many(self, tokens: Iterable[str]) -> list[Any]:
+        """The entities in the same order, at one revision. `NotFound` if any is missing."""
+        if isinstance(tokens, str):
+            raise InvalidEntity("get_many takes a list of tokens. For one, use get.")
+        return self._entities(self._records(list(tokens)))
+
+    def exists(self, token: str) -> bool:
+        canonical, revision = self.schema.locate(token)
+        return self._snapshot(revision).records([canonical])[0] is not None
+
+    @overload
+    def find(self, entity_type: type[E], where: Mapping[str, Any] | None = None) -> list[E]: ...
+    @overload
+    def find(self, entity_type: str, where: Mapping[str, Any] | None = None) -> list[Any]: ...
+    def find(self, entity_type: str | type[E], where: Mapping[str, Any] | None = None) -> list[Any]:
+        """The entities whose fields, which may be dotted paths, have those values, by key."""
+        return self._entities(self._find(self.schema.type_named(entity_type).prefix, where or {}))
+
+    def query(
+        self,
+        text: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        at: Moment | None = None,
+        limits: Limits | None = None,
+    ) -> Result:
+        """Run a read-only Cypher query, now or `at` a past revision or time."""
+        snapshot, limits = self._snapshot(at), limits or self._limits
+        return query.run(snapshot, text, params, limits=limits, entities=self._entities)
+
+    def describe(self) -> str:
+        """The schema, short enough for a prompt."""
+        return query.describe(self.schema)
+
+    @abstractmethod
+    def history(self, token: str) -> list[Version]:
+        """Every version of an entity, oldest first, with who changed which fields and why."""
+
+    @abstractmethod
+    def watch(self, since: int | None = None) -> Watch:
+        """The commits after revision `since`, or from now on."""
+
+    @abstractmethod
+    def _snapshot(self, at: Moment | None = None) -> Snapshot: ...
+
+    def _generation(self) -> Hashable:
+        """Changes whenever what a link leads to may have changed."""
+        return self.revision
+
+    def _records(self, tokens: Sequence[str]) -> list[Record]:
+        located = list(map(self.schema.locate, tokens))
+        found: dict[tuple[str, int | None], Record] = {}
+        for revision in {revision for _, revision in located}:
+            snapshot = self._snapshot(revision)
+            wanted = [token for token, pinned in located if pinned == revision]
+            for token, record in zip(wanted, snapshot.records(wanted), strict=True):
+                if record is None:
+                    raise NotFound(
+                        f"{token} doesn't exist at revision {snapshot.revision}.", token=token
+                    )
+                found[token, revision] = record
+        return [found[each] for each in located]
+
+    def _find(self, prefix: str, where: Mapping[str, Any]) -> list[Record]:
+        return find(self._snapshot(), self.schema.types[prefix], where)
+
+    def _source(self, records: Sequence[Record]) -> Batch:
+        return Batch(self, records)
+
+    def _entities(self, records: Sequence[Record]) -> list[Any]:
+        batch = self._source(records)
+        return [self._entity(record, batch) for record in records]
+
+    def _entity(self, record: Record, batch: Batch) -> Entity:
+        return new_object(self.schema, record, batch)

@@ -1,0 +1,181 @@
+"""Python values as `ooctx.v1.Value` messages, for gRPC and for the answers to request ids."""
+
+import dataclasses
+import enum
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from google.protobuf import any_pb2
+from google.protobuf.message import DecodeError
+
+from ooctx.errors import InvalidEntity, LimitExceeded, quote
+from ooctx.graph.record import Record
+from ooctx.query.result import Edge, Path
+from ooctx.schema.entity import Entity, Origin
+from ooctx.schema.message import Enum, Message
+from ooctx.schema.ordering import from_micros
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Version
+from ooctx.v1 import value_pb2 as pb
+
+_TYPE_URL = "type.googleapis.com/"
+MAX_DEPTH = 24  # each level is up to three messages, and parsers stop at 100
+
+
+def encode(value: Any, depth: int = 0) -> pb.Value:
+    """A dataclass becomes a map, and a tuple or a set a list."""
+    if depth > MAX_DEPTH:
+        raise LimitExceeded(f"A value may nest at most {MAX_DEPTH} deep.")
+    try:
+        return _encode(value, depth + 1)
+    except (ValueError, OverflowError, DecodeError) as error:
+        raise InvalidEntity(f"Can't send that {type(value).__name__}: {error}") from None
+
+
+def _encode(value: Any, depth: int) -> pb.Value:
+    match value:
+        case None:
+            return pb.Value()
+        case Enum():
+            return encode(value._type.names.get(value, int(value)))
+        case enum.Enum():
+            return encode(value.value, depth)
+        case str():
+            return pb.Value(string_value=value)
+        case bool():
+            return pb.Value(bool_value=value)
+        case int():
+            return pb.Value(int_value=value) if value < 2**63 else pb.Value(uint_value=value)
+        case float():
+            return pb.Value(double_value=value)
+        case bytes():
+            return pb.Value(bytes_value=value)
+        case Decimal():
+            return pb.Value(decimal_value=str(value))
+        case datetime() if value.utcoffset() is None:
+            raise InvalidEntity("Got a naive datetime. Give it a time zone, such as tzinfo=UTC.")
+        case datetime():
+            return pb.Value(time_value=value)
+        case date():
+            return pb.Value(date_value=value.isoformat())
+        case timedelta():
+            return pb.Value(duration_value=value)
+        case Entity():
+            return pb.Value(entity_value=encode_entity(value))
+        case Message():
+            return pb.Value(message_value=_packed(value._codec.message.full_name, bytes(value)))
+        case Edge():
+            return pb.Value(edge_value=_encode_edge(value))
+        case Path():
+            nodes, edges = map(encode_entity, value.nodes), map(_encode_edge, value.edges)
+            return pb.Value(path_value=pb.Path(nodes=nodes, edges=edges))
+        case Mapping():
+            return pb.Value(map_value=encode_map(value, depth))
+        case list() | tuple() | set() | frozenset():
+            return pb.Value(list_value=pb.ValueList(values=[encode(v, depth) for v in value]))
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return pb.Value(map_value=encode_map(fields, depth))
+    raise InvalidEntity(f"ooctx has no way to send or store a {type(value).__name__}.")
+
+
+def encode_map(values: Mapping[Any, Any], depth: int = 0) -> pb.ValueMap:
+    entries = [pb.ValueMap.Entry(key=encode(k), value=encode(v, depth)) for k, v in values.items()]
+    return pb.ValueMap(entries=entries)
+
+
+def encode_entity(entity: Entity) -> pb.Entity:
+    """The object as it is now, with the metadata of the version that it was made from."""
+    data = _packed(entity._codec.message.full_name, bytes(entity))
+    return _entity(entity._origin, data) if entity._origin else pb.Entity(data=data)
+
+
+def encode_record(record: Record) -> pb.Entity:
+    return _entity(record, _packed(record.type.message.full_name, record.data))
+
+
+def _entity(origin: Origin, data: any_pb2.Any) -> pb.Entity:
+    return pb.Entity(
+        token=origin.token,
+        version=origin.version,
+        revision=origin.revision,
+        update_time=from_micros(origin.time),
+        expire_time=None if origin.expires is None else from_micros(origin.expires),
+        data=data,
+    )
+
+
+def _encode_edge(edge: Edge) -> pb.Edge:
+    properties = encode_map(edge.properties)
+    return pb.Edge(
+        relation=edge.relation, source=edge.source, target=edge.target, properties=properties
+    )
+
+
+def _packed(full_name: str, data: bytes) -> any_pb2.Any:
+    return any_pb2.Any(type_url=_TYPE_URL + full_name, value=data)
+
+
+class Decoder:
+    """The reverse of `encode`. `load` makes the object for a stored entity."""
+
+    def __init__(self, schema: Schema, load: Callable[[Record], Entity]) -> None:
+        self._schema, self._load = schema, load
+
+    def value(self, value: pb.Value) -> Any:
+        kind = value.WhichOneof("kind")
+        held: Any = getattr(value, kind) if kind else None
+        try:
+            return self._convert(kind, held)
+        except (ValueError, ArithmeticError):
+            raise InvalidEntity(f"{quote(held)} is not a valid {kind}.") from None
+
+    def _convert(self, kind: str | None, held: Any) -> Any:
+        match kind:
+            case "decimal_value":
+                return Decimal(held)
+            case "time_value":
+                return held.ToDatetime(UTC)
+            case "date_value":
+                return date.fromisoformat(held)
+            case "duration_value":
+                return held.ToTimedelta()
+            case "list_value":
+                return list(map(self.value, held.values))
+            case "map_value":
+                return self.map(held)
+            case "message_value":
+                return self.message(held)
+            case "entity_value":
+                return self.entity(held)
+            case "edge_value":
+                return self._edge(held)
+            case "path_value":
+                return Path(list(map(self.entity, held.nodes)), list(map(self._edge, held.edges)))
+        return held
+
+    def map(self, values: pb.ValueMap) -> dict[Any, Any]:
+        try:
+            return {self.value(entry.key): self.value(entry.value) for entry in values.entries}
+        except TypeError:
+            raise InvalidEntity("A map's keys are strings, integers or booleans.") from None
+
+    def message(self, packed: any_pb2.Any) -> Any:
+        name = packed.TypeName()
+        if name not in self._schema.classes:
+            raise InvalidEntity(f"The schema has no message {quote(name)}.")
+        return self._schema.classes[name].parse(packed.value)
+
+    def entity(self, entity: pb.Entity) -> Any:
+        return self._load(self.record(entity)) if entity.version else self.message(entity.data)
+
+    def record(self, entity: pb.Entity) -> Record:
+        expires = entity.expire_time.ToMicroseconds() if entity.HasField("expire_time") else None
+        time, data = entity.update_time.ToMicroseconds(), entity.data.value
+        stored = Version(entity.token, entity.version, entity.revision, time, expires, "", data)
+        return Record(self._schema.type_named(entity.data.TypeName()), stored)
+
+    def _edge(self, edge: pb.Edge) -> Edge:
+        return Edge(edge.relation, edge.source, edge.target, self.map(edge.properties))

@@ -1,0 +1,42 @@
+"""Fixtures that every test can use, and the rule that CI skips nothing."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import ooctx
+
+pytest_plugins = ["tests.doors", "tests.datasets", "tests.databases", "tests.vocabulary"]
+
+SCHEMAS = Path(__file__).parent / "schemas"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def schema():
+    """A fresh copy of the shop schema, which the test may extend."""
+    return ooctx.load(SCHEMAS / "shop.proto")
+
+
+@pytest.fixture
+def load_text(tmp_path):
+    """Loads a schema from the text that follows its syntax line and its import of the options."""
+
+    def load(text, name="test.proto"):
+        path = tmp_path / name
+        path.write_text(f'syntax = "proto3"; import "ooctx/options.proto";\n{text}', "utf-8")
+        return ooctx.load(path)
+
+    return load
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("opt_in"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report
