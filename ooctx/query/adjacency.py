@@ -1,0 +1,104 @@
+"""Following edges from many nodes at once."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ooctx.query.limits import Run
+from ooctx.query.values import Column, Hop
+from ooctx.schema.model import EntityType, Link
+
+Types = Sequence[EntityType]
+
+
+class Route(NamedTuple):
+    """A link, and which way it is followed."""
+
+    link: Link
+    forward: bool
+
+    def reversed(self) -> "Route":
+        return Route(self.link, not self.forward)
+
+    def starts(self, among: Types) -> list[EntityType]:
+        """The types, of these, that it can leave from."""
+        only = self.link.source if self.forward else self.link.target
+        return [each for each in among if only is None or only is each]
+
+    def ends(self, among: Types) -> list[EntityType]:
+        return self.reversed().starts(among)
+
+
+class Adjacency:
+    """The edges along some routes that lead from nodes of some types to nodes of others."""
+
+    def __init__(self, routes: Sequence[Route], near: Types, far: Types) -> None:
+        self.routes = [route for route in routes if route.starts(near) and route.ends(far)]
+        self._starts = [_prefixes(route.starts(near)) for route in self.routes]
+        self._ends = _prefixes(far)
+        self.sole: Route | None = None  # set if the snapshot's answers need no sifting
+        if len(self.routes) == len(near) == 1:
+            link, forward = self.routes[0]
+            self.sole = None if forward and link.target is None else self.routes[0]
+
+    def nodes(self, run: Run, tokens: Column, limit: int | None = None) -> Sequence[Column]:
+        """For each token, where its edges lead."""
+        if self.sole:
+            return _follow(run, self.sole, tokens, limit)
+        found: dict[str, list[str]] = {token: [] for token in tokens}
+        for _, token, ends in self._groups(run, found, limit):
+            found[token] += ends
+        return [found[token] for token in tokens]
+
+    def edges(self, run: Run, tokens: Column, limit: int | None = None) -> Sequence[Column]:
+        """For each token, its edges."""
+        found: dict[str, list[Hop]] = {token: [] for token in tokens}
+        for (link, forward), token, ends in self._groups(run, found, limit):
+            numbered = zip(ends, _among_parallel(link, ends), strict=True)
+            if forward:
+                found[token] += [(link, token, end, nth) for end, nth in numbered]
+            else:
+                found[token] += [(link, end, token, nth) for end, nth in numbered]
+        return [found[token] for token in tokens]
+
+    def _groups(
+        self, run: Run, tokens: Iterable[str], limit: int | None
+    ) -> Iterable[tuple[Route, str, Column]]:
+        for route, prefixes in zip(self.routes, self._starts, strict=True):
+            starts = [token for token in tokens if token.startswith(prefixes)]
+            groups = _follow(run, route, starts, limit) if starts else ()
+            # An edge from a node to itself is one match, even if both directions are followed.
+            skip_loops = route.forward and route.reversed() in self.routes
+            sift = route.forward and route.link.target is None
+            run.spend(len(starts) + (0 if limit else sum(map(len, groups))))
+            for token, ends in zip(starts, groups, strict=True):
+                if sift:
+                    ends = [end for end in ends if end.startswith(self._ends)]
+                if skip_loops:
+                    ends = [end for end in ends if end != token]
+                if ends:
+                    yield route, token, ends[:limit]
+
+
+def far_end(edge: Hop, near: str) -> str:
+    return edge[2] if edge[1] == near else edge[1]
+
+
+def _follow(run: Run, route: Route, tokens: Column, limit: int | None) -> Sequence[Column]:
+    if route.forward:
+        return run.snapshot.targets(route.link, tokens)
+    return run.snapshot.lookup(route.link, tokens, limit)
+
+
+def _prefixes(types: Types) -> tuple[str, ...]:
+    return tuple(f"{each.prefix}:" for each in types)
+
+
+def _among_parallel(link: Link, ends: Column) -> list[int]:
+    if not link.many or len(set(ends)) == len(ends):
+        return [0] * len(ends)
+    seen: dict[Any, int] = {}
+    places = []
+    for end in ends:
+        seen[end] = seen.get(end, -1) + 1
+        places.append(seen[end])
+    return places

@@ -1,0 +1,110 @@
+"""Binding comparisons and IN: what a string means beside a time, and what an index could answer."""
+
+import operator
+from typing import Any
+
+from ooctx.errors import QueryError, quote, suggest
+from ooctx.query import temporal, values
+from ooctx.query.frame import Frame
+from ooctx.query.scope import Expr, Scope, Test, reads_of
+from ooctx.query.syntax import Term
+from ooctx.query.types import ANY, BOOLEAN, Type
+from ooctx.query.values import Column
+
+_MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_PARSERS = {
+    "datetime": temporal.to_time,
+    "date": temporal.to_time,
+    "duration": temporal.to_duration,
+}
+
+
+def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
+    symbol = term.value
+    for known, other in ((left, term.args[1]), (right, term.args[0])):
+        _check_literal(scope, known.type, other, exact=symbol in ("=", "<>"))
+    if left.type.kind == right.type.kind == "node" and symbol in ("=", "<>"):
+        same = operator.eq if symbol == "=" else operator.ne
+        return Expr(
+            lambda frame: values.strict(same, (left.bare(frame), right.bare(frame)), True),
+            BOOLEAN,
+            reads_of(left, right),
+        )
+    left, right = _read_as(right.type, left), _read_as(left.type, right)
+    tests = [
+        Test(subject.stored, its_symbol, value)
+        for subject, its_symbol, value in (
+            (left, symbol, right),
+            (right, _MIRRORED.get(symbol), left),
+        )
+        if subject.stored and its_symbol and symbol != "<>"
+    ]
+    first, second = left.evaluate, right.evaluate
+    return Expr(
+        lambda frame: values.compare(frame.run, first(frame), second(frame), symbol),
+        BOOLEAN,
+        reads_of(left, right),
+        tests=tuple(tests),
+    )
+
+
+def member(scope: Scope, term: Term, item: Expr, choices: Expr) -> Expr:
+    _check_literal(scope, choices.type.item, term.args[0], exact=True)
+    for choice in term.args[1].args if term.args[1].op == "list" else ():
+        _check_literal(scope, item.type, choice, exact=True)
+    item, choices = _read_as(choices.type.item, item), _read_as(item.type, choices)
+    tests = [Test(item.stored, "in", choices)] if item.stored else []
+    tests += [Test(choices.stored, "has", item)] if choices.stored else []
+    return Expr(
+        lambda frame: values.member(frame.run, item.evaluate(frame), choices.evaluate(frame)),
+        BOOLEAN,
+        reads_of(item, choices),
+        tests=tuple(tests),
+    )
+
+
+def _check_literal(scope: Scope, known: Type, term: Term, *, exact: bool) -> None:
+    """Object to a literal that a value of the known type could never equal."""
+    if term.op != "literal" or (value := term.value[1]) is None:
+        return
+    field = known.field
+    if field and field.enum and exact and value not in (members := field.enum.names.values()):
+        short = field.enum.names.get(field.enum.numbers.get(value, value))
+        advice = f"Write '{short}'." if short else suggest(value, members)
+        raise scope.error(term, f"{quote(value)} is not a value of {field.name}. {advice}")
+    if known.kind in _PARSERS and type(value) is str:
+        try:
+            _parsed(known.kind, value)
+        except QueryError as error:
+            raise scope.error(term, str(error)) from None
+    elif field and not known.may_be(kind := values.kind_of(value)):
+        notice = f"{field.name} is a {known.kind}, so it never matches the {kind} {quote(value)}."
+        scope.context.notices.append(notice)
+
+
+def _read_as(known: Type, other: Expr) -> Expr:
+    """Beside a time, the strings that a query supplies are read as times. JSON has no others."""
+    supplied = other.type.item if other.type.kind == "list" else other.type
+    if known.kind not in _PARSERS or supplied.kind not in ("string", "any") or other.stored:
+        return other
+
+    def convert(value: Any) -> Any:
+        return _parsed(known.kind, value) if type(value) is str else value
+
+    def evaluate(frame: Frame) -> Column:
+        column = other.evaluate(frame)
+        if values.types_in(column).isdisjoint((str, list)):
+            return column
+        distinct = column if other.reads else column[:1]
+        frame.run.build(len(distinct) + values.bulk(frame.run, distinct))
+        converted = [list(map(convert, it)) if type(it) is list else convert(it) for it in distinct]
+        return converted if other.reads else converted * frame.size
+
+    return Expr(evaluate, ANY, other.reads)
+
+
+def _parsed(kind: str, text: str) -> Any:
+    try:
+        return _PARSERS[kind](text)
+    except (ValueError, OverflowError) as error:
+        raise QueryError(f"{error}.") from None

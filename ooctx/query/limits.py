@@ -1,0 +1,104 @@
+"""What one query may use, and the account that holds it to that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+from ooctx.errors import LimitExceeded
+from ooctx.graph.snapshot import Snapshot
+
+NARROW = (
+    "Narrow it: start from a key or an indexed property, name labels and relations, "
+    "join every pattern to the others, shorten variable-length edges, or add LIMIT."
+)
+_POLL_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A query that passes one of these, other than `hops`, raises `LimitExceeded`."""
+
+    text_length: int = 20_000  # characters
+    nesting: int = 100  # levels of an expression or a parameter, and nodes in one MATCH
+    rows: int = 200_000  # in the result
+    work: int = 25_000_000  # rows, edges and list items handled on the way
+    values: int = 5_000_000  # kept in memory to sort, group, collect or return
+    seconds: float = 10.0
+    hops: int = 3  # where an edge with no upper bound stops
+
+
+def exceeded(limit: str, what: str, advice: str = NARROW) -> LimitExceeded:
+    return LimitExceeded(f"The query {what} (the limit `{limit}`). {advice}", limit=limit)
+
+
+def too_deep() -> LimitExceeded:
+    return exceeded("nesting", "nests too deeply", "Flatten it, or split it into several queries.")
+
+
+class Run:
+    """One execution of a plan: what it reads from, and what it may still use."""
+
+    __slots__ = (
+        "_cancelled",
+        "_deadline",
+        "_held",
+        "_next_poll",
+        "_work",
+        "constants",
+        "limits",
+        "notices",
+        "params",
+        "snapshot",
+    )
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        params: dict[str, Any],
+        limits: Limits,
+        cancelled: Callable[[], bool] | None = None,
+    ) -> None:
+        self.snapshot = snapshot
+        self.params = params
+        self.limits = limits
+        self.notices: list[str] = []
+        self.constants: dict[object, Any] = {}  # what is the same for every row, computed once
+        self._cancelled = cancelled
+        self._work = limits.work
+        self._held = 0
+        self._next_poll = monotonic()
+        self._deadline = self._next_poll + limits.seconds
+
+    def spend(self, work: int = 0) -> None:
+        """Account for work that is about to be done, and watch the clock."""
+        self._work -= work
+        if self._work < 0:
+            raise exceeded("work", f"handles more than {self.limits.work:,} rows and edges")
+        now = monotonic()
+        if now >= self._next_poll:
+            if now > self._deadline:
+                raise exceeded("seconds", f"ran for more than {self.limits.seconds:g} seconds")
+            if self._cancelled and self._cancelled():
+                raise LimitExceeded("The query was cancelled by its caller.", limit="cancelled")
+            self._next_poll = min(now + _POLL_SECONDS, self._deadline)
+
+    def fit(self, values: int) -> None:
+        """Check that there is room for so many more values."""
+        if self._held + values > self.limits.values:
+            raise exceeded(
+                "values",
+                f"needs more than {self.limits.values:,} values in memory",
+                "Filter or LIMIT before sorting, grouping or collecting, "
+                "and build shorter lists and strings.",
+            )
+
+    def build(self, values: int) -> None:
+        """Account for values that are about to be made, and last as long as their batch."""
+        self.fit(values)
+        self.spend(2 * values)
+
+    def hold(self, values: int) -> None:
+        """Account for values that last to the end of the query."""
+        self.fit(values)
+        self._held += values

@@ -1,0 +1,129 @@
+"""shortestPath and allShortestPaths, searched from both ends for many pairs at once."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ooctx.query.adjacency import far_end
+from ooctx.query.frame import Frame, Step, flow
+from ooctx.query.limits import Run
+from ooctx.query.values import Hop
+from ooctx.query.walks import Course, trails
+
+Pair = tuple[str, str]
+
+
+class _Search:
+    """A breadth-first search from one node."""
+
+    def __init__(self, root: str) -> None:
+        self.arrivals: dict[str, list[Hop]] = {root: []}  # the last edges of the shortest ways
+        self.frontier = self.arrivals.copy()
+        self.depth = 0
+
+    def ways_back(self, run: Run, node: str, every: bool) -> list[list[Hop]]:
+        """The edges from a node of the frontier to the root."""
+        ways: list[tuple[str, list[Hop]]] = [(node, [])]
+        for length in range(1, self.depth + 1):
+            run.build(length * sum(len(self.arrivals[at]) if every else 1 for at, _ in ways))
+            ways = [
+                (far_end(edge, at), [*edges, edge])
+                for at, edges in ways
+                for edge in self.arrivals[at][: None if every else 1]
+            ]
+        return [edges for _, edges in ways]
+
+
+def _advance(run: Run, course: Course, searches: list[_Search], depth: int) -> None:
+    nodes = [node for search in searches for node in search.frontier]
+    groups = iter(course.adjacency(depth).edges(run, nodes))
+    size = sum(len(search.arrivals) for search in searches)
+    for search in searches:
+        reached: dict[str, list[Hop]] = {}
+        for node, group in zip(search.frontier, groups, strict=False):
+            run.spend(2 * len(group))
+            for edge in group:
+                if (far := far_end(edge, node)) not in search.arrivals:
+                    reached.setdefault(far, []).append(edge)
+        search.arrivals |= reached
+        search.frontier, search.depth = reached, search.depth + 1
+        size += len(reached)
+        run.fit(4 * size)
+
+
+def _shortest(
+    run: Run, courses: Sequence[Course], pairs: list[Pair], every: bool
+) -> dict[Pair, list[list[Hop]]]:
+    stride = courses[0].stride
+    found: dict[Pair, list[list[Hop]]] = {}
+    waiting = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1] or stride.low == 0]
+    sides = [{pair[side]: _Search(pair[side]) for pair in waiting} for side in (0, 1)]
+    depths = [0, 0]
+    while True:
+        for pair in waiting:
+            left, right = sides[0][pair[0]], sides[1][pair[1]]
+            run.spend(min(len(left.frontier), len(right.frontier)))
+            for middle in sorted(left.frontier.keys() & right.frontier.keys())[
+                : None if every else 1
+            ]:
+                heads, tails = (
+                    left.ways_back(run, middle, every),
+                    right.ways_back(run, middle, every),
+                )
+                run.hold(len(heads) * len(tails) * sum(depths))
+                found.setdefault(pair, []).extend(a[::-1] + b for a in heads for b in tails)
+        waiting = [
+            pair
+            for pair in waiting
+            if pair not in found and sides[0][pair[0]].frontier and sides[1][pair[1]].frontier
+        ]
+        if not waiting or sum(depths) == stride.high:
+            if waiting and courses[0].may_be_cut_off(run):
+                courses[0].report_cut_off(run)
+            return found
+        active = [list({sides[side][pair[side]]: 0 for pair in waiting}) for side in (0, 1)]
+        side = min((0, 1), key=lambda it: sum(len(search.frontier) for search in active[it]))
+        _advance(run, courses[side], active[side], depths[side])
+        depths[side] += 1
+
+
+def shortest_paths(course: Course, row_slot: int, conditions: Sequence[Step]) -> Step:
+    """`conditions` test a path. The answer is the shortest that passes, even if others are shorter."""
+    stride = course.stride
+    left, right, every = stride.left.slot, stride.right.slot, stride.shortest == "all"
+    courses = course, Course(stride, stride.right, course.end_slot)
+
+    def passing(candidates: Iterable[Frame], lengths: dict[int, int]) -> Iterator[Frame]:
+        """Takes the rows that get a path out of `lengths`."""
+        for batch in (kept for each in candidates for kept in flow(conditions, each)):
+            firsts = [lengths.pop(row, None) is not None for row in batch[row_slot]]
+            if (chosen := batch if every else batch.keep(firsts)) is not None:
+                yield chosen
+
+    def arriving(frame: Frame, length: int, walked: set[int]) -> Iterator[Frame]:
+        for batch in trails(frame, course, length, length):
+            walked.update(batch[row_slot])
+            ends = zip(batch[course.end_slot], batch[right], strict=True)
+            if (arrived := batch.keep([end == goal for end, goal in ends])) is not None:
+                yield arrived
+
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            numbered = frame.numbered(row_slot)
+            pairs = list(zip(frame[left], frame[right], strict=True))
+            found = _shortest(frame.run, courses, pairs, every or bool(conditions))
+            groups = [found.get(pair, []) for pair in pairs]
+            lengths = {row: len(group[0]) for row, group in enumerate(groups) if group}
+            yield from passing(numbered.spread(stride.slot, groups), lengths)
+            while lengths and (length := min(lengths.values()) + 1) <= stride.high:
+                rows = [row for row, tried in lengths.items() if tried < length]
+                walked: set[int] = set()
+                yield from passing(arriving(numbered.take(rows), length, walked), lengths)
+                lengths = {
+                    row: max(tried, length)
+                    for row, tried in lengths.items()
+                    if tried >= length or row in walked
+                }
+
+    writes = frozenset({stride.slot}).union(*(step.writes for step in conditions))
+    reads = frozenset({left, right}).union(*(step.reads for step in conditions)) - writes
+    text = f"Find {'all shortest paths' if every else 'a shortest path'} {course}"
+    return Step(text, apply, reads, writes, conditions, multiplies=every, reorders=True)

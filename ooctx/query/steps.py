@@ -1,0 +1,142 @@
+"""The steps that need no graph, and the pass that makes a run of steps cheaper."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from types import NoneType
+
+from ooctx.query.frame import Frame, Slots, Step, flow
+from ooctx.query.loops import held_in_slot
+from ooctx.query.patterns import shown
+from ooctx.query.scope import Context, Expr, reads_of
+from ooctx.query.values import bulk, group_keys
+
+_WIDE = 16  # more columns than this are counted as memory
+
+
+def where(text: str, condition: Expr) -> Step:
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            if (kept := frame.keep(condition.evaluate(frame))) is not None:
+                yield kept
+
+    return Step(f"Filter {text}", apply, condition.reads)
+
+
+def compute(text: str, columns: dict[int, Expr]) -> Step:
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            if len(columns) > _WIDE:
+                frame.run.fit(frame.size * len(columns))
+            for slot, value in columns.items():
+                frame[slot] = value.bare(frame)
+            yield frame
+
+    def relax(live: Slots, _: bool) -> Step | None:
+        return None if live.isdisjoint(columns) else step
+
+    step = Step(text, apply, reads_of(*columns.values()), frozenset(columns), relax=relax)
+    return step
+
+
+def unwind(text: str, items: Expr, slot: int) -> Step:
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            groups = [
+                value if type(value) is list else () if type(value) is NoneType else (value,)
+                for value in items.evaluate(frame)
+            ]
+            for batch in frame.spread(slot, groups):
+                batch[slot] = held_in_slot(items, batch[slot])
+                yield batch
+
+    return Step(f"Unwind {text}", apply, items.reads, frozenset({slot}), multiplies=True)
+
+
+def distinct(slots: Sequence[int]) -> Step:
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        seen: set[object] = set()
+        for frame in frames:
+            columns = [frame[slot] for slot in slots]
+            keys = group_keys(frame.run, columns)
+            new = {key: row for row, key in enumerate(keys) if key not in seen}
+            if new:
+                seen.update(new)
+                kept = frame if len(new) == frame.size else frame.take(list(new.values()))
+                frame.run.hold(sum(kept.size + bulk(frame.run, kept[slot]) for slot in slots))
+                yield kept
+
+    return Step("Keep distinct rows", apply, frozenset(slots))
+
+
+def optional(inner: Sequence[Step], slots: Slots, row_slot: int) -> Step:
+    """Rows that `inner` finds nothing for go on with nulls, in their places if it keeps order."""
+    in_order = not any(step.reorders for step in inner)
+
+    def padded(frame: Frame, found: Frame | None, unmatched: list[int]) -> Frame:
+        rows = [*(() if found is None else found[row_slot]), *unmatched]
+        batch = frame.take(rows)
+        for slot in slots:
+            batch[slot] = [*(() if found is None else found[slot]), *[None] * len(unmatched)]
+        return batch.take(sorted(range(len(rows)), key=rows.__getitem__)) if unmatched else batch
+
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            start, matched, done = frame.numbered(row_slot), set[int](), 0
+            start.want = frame.want
+            for found in flow(inner, start):
+                matched.update(found[row_slot])
+                passed = found[row_slot][-1] if in_order else 0
+                yield padded(
+                    frame, found, [row for row in range(done, passed) if row not in matched]
+                )
+                done = passed
+            if rest := [row for row in range(done, frame.size) if row not in matched]:
+                yield padded(frame, None, rest)
+
+    return Step(
+        "Match, or else go on with nulls",
+        apply,
+        inputs(inner),
+        slots,
+        inner,
+        multiplies=True,
+        converges=True,
+    )
+
+
+def inputs(steps: Sequence[Step], live: Slots = frozenset()) -> Slots:
+    """The slots that must be filled before these steps, if `live` are read after them."""
+    for step in reversed(steps):
+        live = (live - step.writes) | step.reads
+    return live
+
+
+def tightened(
+    context: Context, steps: Sequence[Step], live: Slots, *, distinct: bool
+) -> list[Step]:
+    """The same steps, doing no more than it takes to give the `live` slots.
+
+    With `distinct`, whatever follows pays no heed to duplicate rows, so they are dropped early.
+    """
+    result: list[Step] = []
+    for at, step in reversed(list(enumerate(steps))):
+        relaxed = step.relax(live, distinct) if step.relax else step
+        if relaxed is None:
+            continue
+        repeats = relaxed.converges and any(earlier.multiplies for earlier in steps[:at])
+        if distinct and repeats and live and live <= context.identities.keys():
+            result.append(_collapse(context, sorted(live)))
+        result.append(relaxed)
+        live = inputs([relaxed], live)
+    return result[::-1]
+
+
+def _collapse(context: Context, slots: list[int]) -> Step:
+    def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
+        for frame in frames:
+            columns = [frame[slot] for slot in slots]
+            keys = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+            rows = dict(zip(keys, range(frame.size), strict=True))
+            yield frame if len(rows) == frame.size else frame.take(list(rows.values()))
+
+    names = ", ".join(shown(context.identities[slot]) for slot in slots)
+    return Step(f"Collapse duplicates of {names}", apply, frozenset(slots))
