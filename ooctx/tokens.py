@@ -1,7 +1,8 @@
 """The token grammar: `prefix:id`, with `@revision` after it when pinned."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import quote as percent_encode
 from urllib.parse import unquote
@@ -53,6 +54,27 @@ def split(encoded_id: str, *, composite: bool) -> list[str]:
 
 def prefix_of(token: str) -> str:
     return token.partition(":")[0]
+
+
+def glob_matcher(glob: str) -> Callable[[str], bool]:
+    """Tests a fact's path. `*` stands for any text within a segment, and `**` for any segments."""
+    pattern = glob.split("/")
+
+    def matches(path: str) -> bool:
+        segments = path.split("/")
+        reached = {0}  # how many segments the pattern so far can have taken
+        for part in pattern:
+            if part == "**":
+                reached = set(range(min(reached), len(segments) + 1))
+            else:
+                literal = re.sub(r"[?\[]", r"[\g<0>]", part)
+                inside = (n for n in reached if n < len(segments))
+                reached = {n + 1 for n in inside if fnmatchcase(segments[n], literal)}
+            if not reached:
+                return False
+        return len(segments) in reached
+
+    return matches
 
 
 def _encode(match: re.Match[str]) -> str:

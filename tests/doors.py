@@ -19,9 +19,11 @@ def served(store, **options):
     """The same store, reached through a real server on loopback."""
     from ooctx_servers.grpc import Server
 
-    with Server(store, "127.0.0.1:0") as server:
-        with ooctx.open(f"grpc://{server.address}", **options) as remote:
-            yield remote
+    with (
+        Server(store, "127.0.0.1:0") as server,
+        ooctx.open(f"grpc://{server.address}", **options) as remote,
+    ):
+        yield remote
 
 
 @pytest.fixture(params=DOORS)

@@ -30,6 +30,7 @@ class Cache:
     def __init__(self, head: Head, registration: Registration, limit: int) -> None:
         self.head = head
         self.registration = registration  # a change of schema starts a new cache
+        self.last_time = (0, 0)  # the revision whose time was last asked for, and that time
         self.records = Table(head.revision, _record_bytes)
         self._born = head.revision
         self._tables: dict[tuple[str, str], Table] = {}

@@ -4,24 +4,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ooctx.graph.record import Record
-from ooctx.graph.snapshot import Snapshot, Tokens
+from ooctx.graph.snapshot import Layer, Snapshot, Tokens
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.schema.model import Index
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Posting, Range
 
 
-class Tracked(Snapshot):
+class Tracked(Layer):
     """Notes each version and index range that is read, so that a commit can depend on them."""
 
     def __init__(self, base: StoredSnapshot) -> None:
-        self.schema, self.revision, self.time = base.schema, base.revision, base.time
+        super().__init__(base)
         self.versions: dict[str, int] = {}
         self.ranges: set[Range] = set()
-        self._base = base
+        self._stored = base.stored
 
     def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
-        found = self._base.stored(tokens)
+        found = self._stored(tokens)
         self.versions.update({record.token: record.version for record in found})
         return found
 
@@ -45,14 +45,13 @@ class Tracked(Snapshot):
         return self._base.scan(index, low, high, limit)
 
 
-class Overlay(Snapshot):
+class Overlay(Layer):
     """A snapshot with some records replaced, and its indexes and edges changed to match."""
 
     def __init__(self, base: Snapshot) -> None:
-        self.schema, self.revision, self.time = base.schema, base.revision, base.time
+        super().__init__(base)
         self.replaced: dict[str, Record] = {}
         self.postings: dict[str, set[Posting]] = {}  # of each replacement
-        self._base = base
         self._filed: dict[str, dict[str, set[Posting]]] = defaultdict(dict)  # by index and key
 
     def put(self, record: Record) -> None:

@@ -1,12 +1,13 @@
 """The one way to read: entities, indexes and edges, at one revision and one time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 
 from ooctx.errors import NotFound
 from ooctx.graph.record import Record
 from ooctx.schema import ordering
+from ooctx.schema.fields import Path
 from ooctx.schema.model import EntityType, Index, Link
 from ooctx.schema.schema import Schema
 
@@ -55,6 +56,28 @@ class Snapshot(ABC):
     def now(self) -> datetime:
         return ordering.from_micros(self.time)
 
+    @property
+    def commit_time(self) -> int:
+        """When its revision was committed. Unlike `time`, it is the same on every read."""
+        return self.time
+
+    @property
+    def visibility(self) -> Hashable:
+        """Equal for snapshots whose `shows` and `may_call` give the same answers."""
+        return None
+
+    def shows(self, entity_type: EntityType, path: Path) -> bool:
+        """Whether a pack or a search may use the field. Only a role can reveal a sensitive one."""
+        return not any(step.options.sensitive for step in path)
+
+    def may_call(self, entity_type: EntityType, name: str) -> bool:
+        """Whether the reader may ask for that transition or action."""
+        return True
+
+    def check_readable(self, entity_type: EntityType, path: Path = ()) -> None:
+        """Refuse to filter or sort by what the reader can't see, which would look unset."""
+        return
+
     def record(self, token: str) -> Record:
         (record,) = self.records((token,))
         if record is None:
@@ -85,3 +108,15 @@ class Snapshot(ABC):
         named = list({token for group in groups for token in group})
         present = {record.token for record in self.existing(named)}
         return [tuple(token for token in group if token in present) for group in groups]
+
+
+class Layer(Snapshot):
+    """A snapshot that changes or observes the answers of another."""
+
+    def __init__(self, base: Snapshot) -> None:
+        self.schema, self.revision, self.time = base.schema, base.revision, base.time
+        self._base = base
+
+    @property
+    def commit_time(self) -> int:
+        return self._base.commit_time

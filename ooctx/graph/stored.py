@@ -23,6 +23,14 @@ class StoredSnapshot(Snapshot):
     def head(self) -> Head:
         return Head(self.revision, self._cache.head.epoch)
 
+    @property
+    def commit_time(self) -> int:
+        revision, time = self._cache.last_time
+        if revision != self.revision:
+            time = self._backend.entries([self.revision])[0].time if self.revision else 0
+            self._cache.last_time = self.revision, time
+        return time
+
     def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
         time = self.time
         return [record if record.until > time else None for record in self.stored(tokens)]

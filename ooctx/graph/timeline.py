@@ -43,9 +43,12 @@ class Timeline:
             cache = self._catch_up(head)
         return StoredSnapshot(self.schema, self.backend, cache, cache.head.revision, self.now())
 
-    def at(self, moment: int | datetime, time: int | None = None) -> StoredSnapshot:
-        """The snapshot of a revision, or of the last one by a time. Its clock stands still."""
-        newest = self.present().revision
+    def at(self, moment: int | datetime | str, time: int | None = None) -> StoredSnapshot:
+        """The snapshot of a revision, a time or a checkpoint. Its clock stands still."""
+        present = self.present()
+        newest = present.revision
+        if isinstance(moment, str):
+            moment = _checkpoint(present, moment)
         if isinstance(moment, datetime):
             time = _micros(moment, "`at`")
             moment = bisect_right(range(1, newest + 1), time, key=self._time_of)
@@ -108,6 +111,13 @@ class Timeline:
 
     def _time_of(self, revision: int) -> int:
         return self.backend.entries([revision])[0].time if revision else 0
+
+
+def _checkpoint(present: StoredSnapshot, name: str) -> int:
+    (record,) = present.records([present.schema.locate(tokens.join("ctx.checkpoint", [name]))[0]])
+    if record is None:
+        raise NotFound(f"There is no checkpoint {quote(name)}.")
+    return int(record.values["revision"])
 
 
 def _micros(moment: datetime, subject: str) -> int:

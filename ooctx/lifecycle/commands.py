@@ -1,10 +1,16 @@
 """The write verbs as plain data, so that every door hands the engine the same thing."""
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ooctx.schema.entity import Entity
+
+if TYPE_CHECKING:
+    from ooctx.lifecycle.unit import Unit
 
 
 class Purpose(TypedDict, total=False):
@@ -70,4 +76,14 @@ class RemoveLink:
     version: int | None
 
 
-Command = Save | Update | Delete | Move | Call | AddLink | RemoveLink
+class Procedure(ABC):
+    """A verb that works on the transaction itself. Subclasses are dataclasses of plain data.
+
+    It has full rights, so no role may run one.
+    """
+
+    @abstractmethod
+    def run(self, unit: Unit) -> Any: ...
+
+
+Command = Save | Update | Delete | Move | Call | AddLink | RemoveLink | Procedure

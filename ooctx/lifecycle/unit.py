@@ -17,8 +17,19 @@ from ooctx.errors import (
 )
 from ooctx.graph.changes import Change, change_between
 from ooctx.graph.record import Record
+from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle import editing, machines
-from ooctx.lifecycle.commands import AddLink, Call, Command, Delete, Move, RemoveLink, Save, Update
+from ooctx.lifecycle.commands import (
+    AddLink,
+    Call,
+    Command,
+    Delete,
+    Move,
+    Procedure,
+    RemoveLink,
+    Save,
+    Update,
+)
 from ooctx.lifecycle.draft import Draft
 from ooctx.lifecycle.keys import KeyMaker
 from ooctx.lifecycle.objects import Objects
@@ -29,7 +40,8 @@ MAX_CASCADE = 16
 
 
 class Unit:
-    def __init__(self, draft: Draft, seed: str | None = None) -> None:
+    def __init__(self, timeline: Timeline, draft: Draft, seed: str | None = None) -> None:
+        self.timeline = timeline
         self.draft = draft
         self.objects = Objects(draft)
         self.depth = 0  # how many hooks and actions are running, one within another
@@ -76,6 +88,8 @@ class Unit:
                 return self._delete(self._load(command.token, command.version).ctx.token)
             case Call():
                 return self._call(command)
+            case Procedure():
+                return command.run(self)
         assert_never(command)
 
     def _load(self, token: str, version: int | None = None) -> Entity:

@@ -116,7 +116,7 @@ class Writer:
 
     def _begin(self, caller: Caller, base: StoredSnapshot, request: Request) -> Unit:
         seed = repr((request.actor, request.request_id, base.time)) if request.request_id else None
-        unit = Unit(Draft(base), seed)
+        unit = Unit(self._timeline, Draft(base), seed)
         unit.objects.source = caller._source_within(unit, request)
         return unit
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from networkx import MultiDiGraph
 
 E = TypeVar("E", bound=Entity)
-Moment = int | datetime
+Moment = int | datetime | str  # a revision, a time or the name of a checkpoint
 
 
 class Reading(ABC):

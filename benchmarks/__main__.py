@@ -1,0 +1,27 @@
+"""`python -m benchmarks [SUITE...]` prints a Markdown table for each suite."""
+
+import os
+import platform
+from importlib import import_module
+
+import click
+
+from benchmarks.report import table
+
+SUITES = [
+    "packs",
+]
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option("--scale", default=1.0, help="Shrink the data and the runs, for a quick look.")
+def main(suites, scale):
+    """Run the named suites, or all of them."""
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    for name in suites or SUITES:
+        rows = import_module(f"benchmarks.{name}").run(scale)
+        print(f"\n## {name}\n\n{table(rows)}", flush=True)
+
+
+main()
