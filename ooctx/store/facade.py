@@ -25,7 +25,7 @@ class ContextStore(Reading, Writing):
 
     @abstractmethod
     def at(self, moment: Moment) -> ContextStore:
-        """A read-only store as of a revision, or of a time."""
+        """A read-only store as of a revision, a time or a checkpoint."""
 
     @abstractmethod
     def close(self) -> None:

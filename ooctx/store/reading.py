@@ -60,7 +60,14 @@ class Reading(ABC):
         """The entities in the same order, at one revision. `NotFound` if any is missing."""
         if isinstance(tokens, str):
             raise InvalidEntity("get_many takes a list of tokens. For one, use get.")
-        return self._entities(self._records(list(tokens)))
+        tokens = list(tokens)
+        records = self._records(tokens)
+        entities = self._entities(records)
+        for position, token in enumerate(tokens):
+            if "@" in str(token) and (revision := self.schema.locate(token)[1]) is not None:
+                # A pinned entity's links lead into the same past.
+                (entities[position],) = self.at(revision)._entities([records[position]])
+        return entities
 
     def exists(self, token: str) -> bool:
         canonical, revision = self.schema.locate(token)
@@ -83,12 +90,16 @@ class Reading(ABC):
         limits: Limits | None = None,
     ) -> Result:
         """Run a read-only Cypher query, now or `at` a past revision or time."""
-        snapshot, limits = self._snapshot(at), limits or self._limits
-        return query.run(snapshot, text, params, limits=limits, entities=self._entities)
+        store, limits = self if at is None else self.at(at), limits or self._limits
+        return query.run(store._snapshot(), text, params, limits=limits, entities=store._entities)
 
     def describe(self) -> str:
         """The schema, short enough for a prompt."""
         return query.describe(self.schema)
+
+    @abstractmethod
+    def at(self, moment: Moment) -> "Reading":
+        """A read-only store as of a revision, a time or a checkpoint."""
 
     @abstractmethod
     def history(self, token: str) -> list[Version]:
