@@ -1,0 +1,1 @@
+"""What an agent is given: search, shared memory, packs and deltas."""
