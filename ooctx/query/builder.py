@@ -1,4 +1,4 @@
-"""A parse tree into syntax. Shorthands are spelt out here, so that later stages know fewer forms."""
+"""A parse tree into syntax. Shorthands are spelt out, so that later stages know fewer forms."""
 
 import math
 from dataclasses import replace

@@ -56,7 +56,7 @@ class Plan:
                     raise exceeded(
                         "rows",
                         f"returns more than {run.limits.rows:,} rows",
-                        "Narrow it with WHERE, aggregate it, or page it with ORDER BY, SKIP and LIMIT.",
+                        "Narrow it with WHERE, aggregate it, or page it with SKIP and LIMIT.",
                     )
         return result
 

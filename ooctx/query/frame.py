@@ -88,8 +88,8 @@ class Frame(dict[int, Column]):
                 child[slot] = list(chain.from_iterable(groups))
             yield child
             return
-        rows = chain.from_iterable(map(repeat, range(self.size), map(len, groups)))
-        rows, items = islice(rows, skip, None), islice(chain.from_iterable(groups), skip, None)
+        owners = chain.from_iterable(map(repeat, range(self.size), map(len, groups)))
+        rows, items = islice(owners, skip, None), islice(chain.from_iterable(groups), skip, None)
         while picks := list(islice(rows, BATCH)):
             self.run.spend(len(picks))
             child = self.take(picks)

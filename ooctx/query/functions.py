@@ -19,6 +19,7 @@ from ooctx.query.values import (
     KINDS,
     Column,
     Node,
+    Walk,
     bulk,
     equals,
     strict,
@@ -206,7 +207,10 @@ FUNCTIONS: dict[str, Function] = {
     "properties": Function(properties.as_maps, "node|edge|map", types.MAP, columnar=True),
     "keys": Function(_keys, "node|edge|map", list_of(types.ANY), columnar=True),
     "length": Function(
-        lambda value: len(getattr(value, "edges", value)), "path|list|string", NUMBER, instant=True
+        lambda value: len(value.edges if type(value) is Walk else value),
+        "path|list|string",
+        NUMBER,
+        instant=True,
     ),
     # Lists
     "size": Function(len, "list|string|map|bytes", NUMBER, instant=True),

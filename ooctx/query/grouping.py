@@ -97,7 +97,8 @@ def _accumulate(frame: Frame, call: Call, buckets: Buckets, states: dict[Any, An
 
 
 def _gather_distinct(run: Run, column: Column, buckets: Buckets, states: dict[Any, Any]) -> None:
-    identities, added = group_keys(run, [column]), []
+    identities = group_keys(run, [column])
+    added: list[Any] = []
     for key, rows in buckets.items():
         seen = states.setdefault(key, {})
         new = {identities[row]: column[row] for row in rows if identities[row] not in seen}

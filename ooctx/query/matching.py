@@ -46,7 +46,8 @@ class _Planner:
         self.steps: list[Step] = []
         self.strides = list(shape.strides)
         self.paths = dict(shape.paths)
-        self.unbound = {it.slot for it in (*shape.places.values(), *self.strides)} | set(self.paths)
+        self.unbound = {*self.paths, *(stride.slot for stride in self.strides)}
+        self.unbound |= {place.slot for place in shape.places.values()}
         self.conditions: dict[Expr, str] = {}  # those not yet tested, with their text
         for a, b in combinations(self.strides, 2):
             if not set(a.links).isdisjoint(b.links):

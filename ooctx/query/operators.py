@@ -142,7 +142,8 @@ def _matches(run: Run, text: str, pattern: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _compiled(pattern: str) -> Callable[..., Any]:
-    import regex  # unlike `re`, it can give up on a match that takes too long
+    # Unlike `re`, it can give up on a match that takes too long.
+    import regex  # type: ignore[import-untyped, unused-ignore]
 
     # Compiling unrolls counted repeats, and no time-out covers that. Verbose mode could hide a
     # count from this check, and recursion could exhaust memory before the time-out.

@@ -49,11 +49,11 @@ _AFTER_A_VALUE = {")", "]", "}", ",", "AS", "THEN", "WHEN", "END", "RETURN"}
 
 
 def parse_query(source: Source, limits: Limits) -> Query:
-    return Builder(source).statement(_parse(source, limits, "statement"))
+    return Builder(source).statement(_parse(source, limits, condition=False))
 
 
 def parse_condition(source: Source, limits: Limits) -> Term:
-    return Builder(source).term(_parse(source, limits, "condition").children[0])
+    return Builder(source).term(_parse(source, limits, condition=True).children[0])
 
 
 @cache
@@ -62,17 +62,11 @@ def _grammar() -> tuple[Lark, dict[str, str]]:
     from lark import Lark  # here, so that a program which never queries doesn't wait for it
 
     text = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
-    parser = Lark(
-        text,
-        parser="lalr",
-        lexer="basic",
-        start=["statement", "condition"],
-        propagate_positions=True,
-    )
+    parser = Lark(text, parser="lalr", lexer="basic", propagate_positions=True)
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
-def _parse(source: Source, limits: Limits, start: str) -> Any:
+def _parse(source: Source, limits: Limits, *, condition: bool) -> Any:
     from lark import Token, Tree, UnexpectedToken
 
     if len(source.text) > limits.text_length:
@@ -82,7 +76,9 @@ def _parse(source: Source, limits: Limits, start: str) -> Any:
             "Pass long lists and strings as parameters.",
         )
     parser, terminals = _grammar()
-    state: Any = parser.parse_interactive(start=start)
+    state: Any = parser.parse_interactive()
+    if condition:  # a second start symbol would make the tables much slower to build
+        state.feed_token(Token("_CONDITION", "", 0, 1, 1, 1, 1, 0))
     lexemes, tree, brackets = lex(source), None, 0
     for at, lexeme in enumerate(lexemes):
         brackets += (lexeme.key in ("(", "[", "{")) - (lexeme.key in (")", "]", "}"))

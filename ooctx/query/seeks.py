@@ -148,7 +148,7 @@ def _matching(
     def one_each(frame: Frame, limit: int | None) -> Sequence[Column]:
         keys = list(map(convert, evaluate(frame)))
         if len(keys) == 1:
-            return [()] if keys[0] is None else find(frame, keys, limit)  # type: ignore[no-any-return]
+            return [()] if keys[0] is None else find(frame, keys, limit)
         distinct = [key for key in dict.fromkeys(keys) if key is not None]
         found = dict(zip(distinct, find(frame, distinct, limit), strict=True))
         return [found.get(key, ()) for key in keys]
@@ -190,10 +190,10 @@ def _indexed(frame: Frame, index: FieldIndex, values: list[Any], limit: int | No
 
 
 def _linked(frame: Frame, link: Link, values: list[Any], limit: int | None) -> Column:
-    targets = [link.token([value]) for value in values]
+    targets = [link.token([value]) or "" for value in values]
     if not all(target and "\0" not in target for target in targets):  # these make no edge
         return _joined(frame, link.source, link.path, values)
-    groups = frame.run.snapshot.lookup(link, targets, None if link.many else limit)  # type: ignore[arg-type]
+    groups = frame.run.snapshot.lookup(link, targets, None if link.many else limit)
     return [list(dict.fromkeys(group)) for group in groups] if link.many else groups
 
 

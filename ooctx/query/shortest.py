@@ -86,7 +86,7 @@ def _shortest(
 
 
 def shortest_paths(course: Course, row_slot: int, conditions: Sequence[Step]) -> Step:
-    """`conditions` test a path. The answer is the shortest that passes, even if others are shorter."""
+    """`conditions` test a path. The answer is the shortest of those that pass."""
     stride = course.stride
     left, right, every = stride.left.slot, stride.right.slot, stride.shortest == "all"
     courses = course, Course(stride, stride.right, course.end_slot)

@@ -190,7 +190,7 @@ def to_text(value: date | timedelta | Period) -> str:
     rest = abs(period.rest)
     minutes, seconds = divmod(rest.seconds, 60)
     fraction = f"{seconds}.{rest.microseconds:06}".rstrip("0").rstrip(".")
-    clock = zip((minutes // 60, minutes % 60, fraction), "HMS", strict=True)
-    time = "".join(f"{sign}{amount}{unit}" for amount, unit in clock if float(amount))
+    clock = zip((str(minutes // 60), str(minutes % 60), fraction), "HMS", strict=True)
+    time = "".join(f"{sign}{amount}{unit}" for amount, unit in clock if amount != "0")
     days = f"{period.months}M" * bool(period.months) + f"{sign}{rest.days}D" * bool(rest.days)
     return f"P{days}T{time}" if time else f"P{days}" if days else "PT0S"

@@ -7,7 +7,7 @@ once at the types in them, and use Python's own operators where those agree with
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -242,7 +242,7 @@ def sort_keys(run: Run, column: Column) -> Column:
     return list(map(sort_key, column))
 
 
-def _group_key(value: Any) -> Hashable:
+def _group_key(value: Any) -> object:
     kind = type(value)
     if kind is list:
         return list, *map(_group_key, value)
@@ -254,7 +254,7 @@ def _group_key(value: Any) -> Hashable:
 
 
 def group_keys(run: Run, columns: Sequence[Column]) -> Column:
-    """A key for each row, equal where DISTINCT takes rows for the same: null is null, 1 not true."""
+    """A key for each row, equal where DISTINCT sees duplicates: null is null, and 1 isn't true."""
     keys = []
     for column in columns:
         if not types_in(column) <= _OWN_KEYS:

@@ -165,7 +165,8 @@ def trails(frame: Frame, course: Course, low: int, high: int) -> Iterator[Frame]
             run.fit(depth * depth // 2)  # the trails on the stack
             stack.append(_extended(run, course.adjacency(depth), batch, size))
         elif depth == course.stride.high and course.may_be_cut_off(run):
-            if next(_extended(run, course.adjacency(depth), batch, 1, depth + 1), None):
+            beyond = _extended(run, course.adjacency(depth), batch, 1, depth + 1)
+            if next(beyond, None):
                 course.report_cut_off(run)
 
 

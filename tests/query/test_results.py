@@ -1,0 +1,97 @@
+"""What callers get back: values, trees, plans, the schema's description and conditions."""
+
+import pytest
+
+import ooctx
+from ooctx.query import Condition, Edge
+
+
+def test_nodes_edges_and_paths(stocked):
+    result = stocked.query(
+        "MATCH p = (:Product {id: 1})<-[i {quantity: 2}]-(o) RETURN o, i, p, o.id"
+    )
+    ((order, edge, path, _),) = result
+    assert result.columns == ["o", "i", "p", "o.id"]
+    assert result.revision == stocked.revision
+    assert order.id == "o 1"
+    assert edge == Edge("CONTAINS", "order:o%201", "product:1", {"product_id": 1, "quantity": 2})
+    assert [node.ctx.token for node in path.nodes] == ["product:1", "order:o%201"]
+    assert path.edges == [edge]
+
+
+def test_rows_are_the_callers_own(shop):
+    query = "MATCH (o:Order {id: 'o2'})-[i:CONTAINS]->() RETURN o.items, i, o"
+    ((items, edge, order),) = shop.query(query)
+    items[0]["quantity"] = edge.properties["quantity"] = order.items[0].quantity = 99
+    ((items, edge, order),) = shop.query(query)
+    assert items[0]["quantity"] == edge.properties["quantity"] == order.items[0].quantity == 1
+
+
+def test_paths_make_a_tree(stocked):
+    query = "MATCH p = (:Customer {id: 'a'})<--(o:Order)-->(x:Product) RETURN p ORDER BY o.id, x.id"
+    assert stocked.query(query).tree().splitlines() == [
+        "customer:a",
+        "├─ <-[:PLACED_BY]- order:o%201",
+        "│  ├─ -[:CONTAINS]-> product:1",
+        "│  └─ -[:CONTAINS]-> product:2",
+        "└─ <-[:PLACED_BY]- order:o2",
+        "   └─ -[:CONTAINS]-> product:2",
+    ]
+    with pytest.raises(ooctx.QueryError, match="Only paths"):
+        stocked.query("RETURN 1").tree()
+
+
+@pytest.mark.parametrize(
+    ("condition", "start"),
+    [
+        ("o.status = 'PAID' AND c.id = $x", "Find c: key Customer.id"),
+        ("o.status = 'PAID' AND c.email = $x", "Find c: index Customer.email"),
+        ("o.customer_id = $x AND c.name = 'A'", "Find o: link Order.customer_id"),
+        ("o.address.city = 'Oslo' OR o.address.city = $x", "Find o: index Order.address.city"),
+        ("o.placed_at > $x", "Find o: index range Order.placed_at"),
+        ("c.name = $x", "Find c: scan Customer"),
+    ],
+)
+def test_explain_shows_the_most_selective_start(shop, condition, start):
+    plan = shop.query(f"EXPLAIN MATCH (o:Order)-[:PLACED_BY]->(c) WHERE {condition} RETURN o")
+    assert (plan.columns, plan.rows[0]) == (["plan"], [start])
+
+
+def test_a_comparison_that_can_never_hold_gets_a_notice(shop):
+    result = shop.query("MATCH (p:Product {id: '1'}) RETURN p")
+    assert (result.rows, result.notices) == (
+        [],
+        ["id is a number, so it never matches the string '1'."],
+    )
+
+
+def test_describe(stocked):
+    text = stocked.describe()
+    for part in (
+        "(:Customer) token customer:<id>  // Someone who buys.",
+        "parcel:<order_id>/<number>",
+        "tags*: [string]",
+        "(:Order)-[:CONTAINS {product_id: int, quantity: int}]->(:Product)",
+        "cancel(cancel_reason): OPEN | PAID -> CANCELLED if size(this.cancel_reason) > 0",
+        "OPEN | PAID | SHIPPED",
+    ):
+        assert part in text
+
+
+def test_a_condition_looks_across_links_and_only_true_passes(shop):
+    snapshot, order = shop._snapshot(), shop.schema.type_named("order")
+    records = snapshot.existing(snapshot.tokens(order))
+
+    def passing(text, **params):
+        condition = Condition(shop.schema, order, text, parameters=bool(params))
+        return [record.values["id"] for record in condition.filter(snapshot, records, params)]
+
+    assert passing("(this)-[:PLACED_BY]->({city: $city})", city="Lima") == ["o3"]
+    assert passing("NOT this.address.city = 'Lima'") == ["o 1"]
+    for text, words in {
+        "this.priority": "boolean",
+        "$x": "no parameters",
+        "this.x": "no prop",
+    }.items():
+        with pytest.raises(ooctx.QueryError, match=words):
+            Condition(shop.schema, order, text)
