@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
+from types import SimpleNamespace
 from typing import Any, NotRequired, TypeVar, cast, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError, with_config
@@ -15,15 +17,18 @@ from ooctx.schema.entity import Entity
 
 Method = TypeVar("Method")
 
+# A dataclass that is passed as it is gets checked too, and the entities in it are loaded.
+_STRICTNESS = ConfigDict(extra="forbid", allow_inf_nan=False, revalidate_instances="always")
+
 
 def action(method: Method) -> Method:
     """Make a method an action. A classmethod takes the transaction as its first argument.
 
     Calling it on a loaded entity is the same as `store.call`, and refreshes that entity.
     """
-    if isinstance(method, classmethod):
-        return cast(Method, classmethod(action(method.__func__)))
-    body = cast(Callable[..., Any], method)
+    body = cast(Callable[..., Any], method.__func__ if isinstance(method, classmethod) else method)
+    if not inspect.isfunction(body):
+        raise SchemaError("@ooctx.action goes on a method or a classmethod.")
 
     @wraps(body)
     def dispatch(receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -32,8 +37,18 @@ def action(method: Method) -> Method:
             return body(receiver, *args, **kwargs)
         return registered.call_through_store(receiver, args, kwargs)
 
-    dispatch.__dict__["action_body"] = body
-    return cast(Method, dispatch)
+    dispatch.__dict__.update(action_body=body, action_scope=_enclosing_names(body))
+    return cast(Method, classmethod(dispatch) if isinstance(method, classmethod) else dispatch)
+
+
+def _enclosing_names(body: Callable[..., Any]) -> dict[str, Any]:
+    """The local names around a def. Annotations that are strings have no other way to them."""
+    names: dict[str, Any] = {}
+    frame = sys._getframe(2)
+    while body.__qualname__.startswith(f"{frame.f_code.co_qualname}.") and frame.f_back:
+        names = {**frame.f_locals, **names}
+        frame = frame.f_back
+    return names
 
 
 def find_actions(cls: type[Entity]) -> dict[str, Action]:
@@ -41,19 +56,24 @@ def find_actions(cls: type[Entity]) -> dict[str, Action]:
     for name in dir(cls):
         member = inspect.getattr_static(cls, name)
         on_class = isinstance(member, classmethod)
-        if body := getattr(member.__func__ if on_class else member, "action_body", None):
-            found[name] = Action(cls, name, body, on_class)
+        method = member.__func__ if on_class else member
+        if inspect.isfunction(method) and hasattr(method, "action_body"):
+            found[name] = Action(cls, name, method, on_class)
     return found
 
 
 class Action:
-    def __init__(
-        self, owner: type[Entity], name: str, body: Callable[..., Any], on_class: bool
-    ) -> None:
+    def __init__(self, owner: type[Entity], name: str, method: Any, on_class: bool) -> None:
+        body: Callable[..., Any] = method.action_body
+        self._scope: dict[str, Any] = method.action_scope
         self.owner, self.name, self.body, self.on_class = owner, name, body, on_class
         self.doc = inspect.getdoc(body) or ""
         self._label = f"{owner._type.name}.{name}"
-        self._parameters = list(inspect.signature(body).parameters.values())[1 + on_class :]
+        parameters = list(inspect.signature(body).parameters.values())
+        self._parameters = parameters[1 + on_class :]
+        if len(parameters) < 1 + on_class:
+            first = "cls, store" if on_class else "self"
+            raise SchemaError(f"The arguments of the action {self._label} must start with {first}.")
         if inspect.iscoroutinefunction(body) or any(
             each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
             for each in self._parameters
@@ -78,8 +98,8 @@ class Action:
     def restore(self, result: Any) -> Any:
         """A result that travelled as plain data, as the type that the action declares."""
         try:
-            return TypeAdapter(self._hints.get("return", Any)).validate_python(result)
-        except (ValidationError, PydanticUserError):
+            return self._result.validate_python(result)
+        except (ValidationError, SchemaError):
             return result  # the annotation is only a hint
 
     def call_through_store(
@@ -98,23 +118,38 @@ class Action:
         return result
 
     @cached_property
-    def _hints(self) -> dict[str, Any]:
-        try:
-            return get_type_hints(self.body, localns=self.owner._schema.names())
-        except NameError as error:
-            raise SchemaError(f"The action {self._label} has an unknown type: {error}.") from None
-
-    @cached_property
     def _arguments(self) -> TypeAdapter[dict[str, Any]]:
         hints: dict[str, Any] = {}
         for each in self._parameters:
-            hint = self._hints.get(each.name, Any)
+            hint = self._hint(each.name)
             hints[each.name] = hint if each.default is each.empty else NotRequired[hint]
-        shape = cast(Any, TypedDict)(self.name, hints)
+        return self._adapter(with_config(_STRICTNESS)(cast(Any, TypedDict)(self.name, hints)))
+
+    @cached_property
+    def _result(self) -> TypeAdapter[Any]:
+        return self._adapter(self._hint("return"))
+
+    @cached_property
+    def _names(self) -> dict[str, Any]:
+        """What its annotations can name: the schema's classes, unless the code has its own."""
+        module = inspect.unwrap(self.body).__globals__
+        return {**self.owner._schema.names(), **module, **self._scope}
+
+    def _hint(self, name: str) -> Any:
+        # One at a time, since the others may name what is imported only for a type checker.
+        one = SimpleNamespace(__annotations__={name: self.body.__annotations__.get(name, Any)})
         try:
-            return TypeAdapter(with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(shape))
-        except PydanticUserError:
+            return get_type_hints(one, self._names, include_extras=True)[name]
+        except (NameError, AttributeError) as error:
+            raise SchemaError(f"The action {self._label} has an unknown type: {error}.") from None
+
+    def _adapter(self, hint: Any) -> TypeAdapter[Any]:
+        try:
+            adapter: TypeAdapter[Any] = TypeAdapter(hint)
+            adapter.rebuild(_types_namespace=self._names)  # for the fields of dataclasses
+        except (PydanticUserError, NameError):
             raise SchemaError(
                 f"The action {self._label} may take scalars, Decimal, times, enums, Literals, "
                 "messages, entities, dataclasses and lists of these."
             ) from None
+        return adapter

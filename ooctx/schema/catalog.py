@@ -4,7 +4,7 @@ import keyword
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from betterproto2.casing import snake_case
+from betterproto2.casing import sanitize_name, snake_case
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
@@ -39,7 +39,10 @@ class Catalog:
         self._reserved = reserved  # names that a field's attribute must leave alone
         self._sources: dict[str, tuple[str, str]] = {}
         for file in files:
-            self.pool.Add(file)
+            try:
+                self.pool.Add(file)
+            except TypeError as error:  # such as a name that a built-in type has
+                raise SchemaError(f"{file.name}: {error}") from None
             self._sources.update(_sources(file))
         for file in files:
             if not file.name.startswith("google/") and file.package != "ooctx":
@@ -145,12 +148,16 @@ def _sources(file: FileDescriptorProto) -> Iterator[tuple[str, tuple[str, str]]]
             node = getattr(node, part.name)[position]
             names.append(node.name)
         else:
-            comment = " ".join((location.leading_comments or location.trailing_comments).split())
-            yield ".".join(names), (comment, f":{location.span[0] + 1}")
+            text: str | bytes = location.leading_comments or location.trailing_comments
+            if isinstance(text, bytes):  # how upb hands over a comment that is not UTF-8
+                text = text.decode(errors="replace")
+            yield ".".join(names), (" ".join(text.split()), f":{location.span[0] + 1}")
 
 
 def _attribute(field: Any, taken: Collection[str]) -> str:
-    name: str = field.name if field.name.islower() else snake_case(field.name) or "field"
+    name: str = field.name
+    if not name.islower() or name.startswith("_"):  # such names are left for private attributes
+        name = sanitize_name(snake_case(name) or "field")
     siblings = field.containing_type.fields_by_name
     while keyword.iskeyword(name) or name in taken or (name != field.name and name in siblings):
         name += "_"

@@ -16,7 +16,7 @@ from ooctx.schema.entity import Entity
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType
 from ooctx.schema.message import AnyMessage, Enum, Message
 
-RESERVED = frozenset(dir(Entity)) | frozenset(Entity.__annotations__) | set(Message.__annotations__)
+RESERVED = frozenset([*dir(Entity), "on_drift"])
 """What a field's attribute must not hide. Such a field gains a trailing underscore."""
 
 PYTHON_TYPES: dict[Kind, Any] = {
@@ -47,19 +47,29 @@ def build_classes(catalog: Catalog) -> Classes:
     return classes
 
 
-def member_name(name: str) -> str:
-    """An enum value's name in Python: `TIER_1` of `Tier` is `_1`."""
-    name = sanitize_name(name)
-    return f"{name}_" if hasattr(Enum, name) or name == "mro" else name
+def enum_members(enum: EnumType) -> dict[str, int]:
+    """Every spelling of each value as a Python name: `TIER_1` of `Tier` is also `_1`.
+
+    The short names come first, which makes the others their aliases.
+    """
+    members: dict[str, int] = {}
+    for spelling, number in ({s: n for n, s in enum.names.items()} | enum.numbers).items():
+        name = sanitize_name(spelling.strip("_") if spelling[0] == "_" else spelling)
+        while members.get(name, number) != number or not _can_be_member(name):
+            name = f"V{name}" if name[0] == "_" else f"{name}_"
+        members[name] = number
+    return members
+
+
+def _can_be_member(name: str) -> bool:
+    reserved = name in ("mro", "name", "value", "proto_name") or name[0] == name[-1] == "_"
+    return not reserved and not hasattr(Enum, name)
 
 
 def _enum_class(enum: EnumType) -> Any:
-    # Every spelling is a member; the short name comes first, so the others are its aliases.
-    numbers = {name: number for number, name in enum.names.items()} | enum.numbers
-
     def fill(namespace: dict[str, Any]) -> None:
-        for name, number in numbers.items():
-            namespace[member_name(name)] = number
+        for name, number in enum_members(enum).items():
+            namespace[name] = number
 
     cls: Any = types.new_class(enum.name, (Enum,), exec_body=fill)
     cls._type, cls.__doc__ = enum, enum.comment
@@ -74,6 +84,7 @@ def _message_class(message: MessageType, classes: Classes) -> Any:
     plain = AnyMessage if message.full_name == "google.protobuf.Any" else Message
     namespace = {
         "__doc__": message.comment or message.full_name,
+        "__module__": message.descriptor.file.package or "schema",
         "_codec": Codec(message, classes),
         "_defaults": {name: spec.default_factory for name, spec in specs.items()},
         "_rivals": {

@@ -6,10 +6,9 @@ times slower, and accepts truncated input.
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Mapping
 from decimal import Context, Decimal, Inexact, InvalidOperation
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
@@ -19,11 +18,12 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ooctx.errors import InvalidEntity, LimitExceeded, quote, suggest
 from ooctx.schema.catalog import type_name
-from ooctx.schema.fields import Field, Kind, MessageType, Values
-from ooctx.schema.wellknown import WELL_KNOWN, NaiveTime
+from ooctx.schema.fields import EnumType, Field, Kind, MessageType, Values
+from ooctx.schema.wellknown import WELL_KNOWN, NaiveTime, read_float32, write_float32
 
 Convert = Callable[[Any], Any]
 
+_DEEPEST = 100
 _EXACT = Context(prec=60, traps=[Inexact, InvalidOperation])
 _WRONG_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError)
 _EXPECTED = {
@@ -38,21 +38,27 @@ class Codec:
     def __init__(self, message: MessageType, classes: Mapping[str, Any]) -> None:
         self.message = message
         self.wire_class: Any = GetMessageClass(message.descriptor)
+        # Methods are called on the class, since on an instance a field of that name hides them.
+        self._serialize = self.wire_class.SerializeToString
         self.classes = classes  # by full name; `Schema.extend` replaces them
 
     def encode(self, source: Any) -> bytes:
         """The bytes of an object or a mapping. Equal messages give equal bytes."""
         try:
-            data: bytes = self.to_wire(source).SerializeToString(deterministic=True)
+            data: bytes = self._serialize(self.to_wire(source), deterministic=True)
+            if len(data) > 2 * _DEEPEST:  # upb writes deeper than it reads; a level takes 2 bytes
+                self.wire_class.FromString(data)
         except (RecursionError, DecodeError, EncodeError):
-            raise LimitExceeded(f"A {self.message.name} may nest at most 100 deep.") from None
+            raise LimitExceeded(
+                f"A {self.message.name} may nest at most {_DEEPEST} deep."
+            ) from None
         return data
 
     def decode(self, data: bytes, cls: Any = None) -> Any:
         try:
             return self.to_object(self.wire_class.FromString(data), cls)
         except (DecodeError, *_WRONG_VALUE) as error:
-            raise self._unreadable(error) from None
+            raise self._unreadable(error) from error  # which may come from a __post_init__
 
     def values(self, data: bytes) -> Values:
         try:
@@ -70,15 +76,25 @@ class Codec:
         return (cls or self.classes[self.message.full_name])._restore(fields)
 
     def to_wire(self, source: Any) -> Any:
-        given = self._given(source)
+        given, writers = self._given(source), self._writers
+        converted, faults = {}, []
+        for name, value in given.items():
+            try:
+                converted[name] = writers[name](value)
+            except (InvalidEntity, *_WRONG_VALUE) as error:
+                faults.append(self._fault(name, value, error))
         try:
-            writers = self._writers
-            wire = self.wire_class(**{name: writers[name](v) for name, v in given.items()})
-        except (InvalidEntity, *_WRONG_VALUE):
-            faults = (self._fault(name, value) for name, value in given.items())
-            raise InvalidEntity(" ".join(filter(None, faults))) from None
+            wire = self.wire_class(**converted)
+        except _WRONG_VALUE:  # upb doesn't say which field it was, so try each alone
+            for name, value in converted.items():
+                try:
+                    self.wire_class(**{name: value})
+                except _WRONG_VALUE as error:
+                    faults.append(self._fault(name, given[name], error))
+        if faults:
+            raise InvalidEntity(" ".join(faults))
         if unknown := getattr(source, "_unknown_fields", b""):
-            wire.MergeFromString(unknown)
+            self.wire_class.MergeFromString(wire, unknown)
         return wire
 
     def _given(self, source: Any) -> dict[str, Any]:
@@ -95,20 +111,17 @@ class Codec:
         message.check_oneofs(given)
         return given
 
-    def _fault(self, name: str, value: Any) -> str | None:
+    def _fault(self, name: str, value: Any, error: Exception) -> str:
         field = self.message.fields[name]
-        subject = f"{self.message.name}.{name}"
-        try:
-            self.wire_class(**{name: self._writers[name](value)})
-        except InvalidEntity as error:
-            return f"{subject}: {error}"
-        except NaiveTime:
+        subject, sensitive = f"{self.message.name}.{name}", field.options.sensitive
+        if isinstance(error, NaiveTime):
             return f"{subject} got a naive datetime. Give it a time zone, such as tzinfo=UTC."
-        except _WRONG_VALUE:
-            shown = f"that {type(value).__name__}" if field.options.sensitive else quote(value)
-            hint = f" {suggest(value, field.enum.names.values())}" if field.enum else ""
-            return f"{subject} takes {_expected(field)}, not {shown}.{hint}"
-        return None
+        if isinstance(error, InvalidEntity) and not sensitive:
+            return f"{subject}: {error}"
+        # A message may hold sensitive fields of its own.
+        shown = f"that {type(value).__name__}" if sensitive or field.message else quote(value)
+        hint = f" {suggest(value, field.enum.names.values())}" if field.enum else ""
+        return f"{subject} takes {_expected(field)}, not {shown}.{hint}"
 
     def _unreadable(self, error: Exception) -> InvalidEntity:
         return InvalidEntity(f"These bytes are not a valid {self.message.name}: {error}")
@@ -147,8 +160,7 @@ class Codec:
 
     def _write(self, field: Field) -> Convert:
         if field.enum:
-            numbers = field.enum.numbers
-            return lambda value: numbers.get(value, value) if isinstance(value, str) else value
+            return partial(_enum_number, field.enum)
         if field.message:
             return self._nested(field.message).to_wire
         if holder := field.element.message_type:
@@ -156,22 +168,23 @@ class Codec:
             return lambda value: write(cls, value)
         if field.kind is Kind.DECIMAL:
             return lambda value: _to_units(value, field.scale)
-        return _write_float32 if type_name(field.element) == "float" else lambda value: value
+        return write_float32 if type_name(field.element) == "float" else lambda value: value
 
 
 def _reader(field: Field, convert: Convert | None) -> Convert:
     name, get = field.name, attrgetter(field.name)
+    has: Any = GetMessageClass(field.descriptor.containing_type).HasField
     if field.map_key is not None:  # sorted, since upb's order differs from run to run
         each = convert or (lambda value: value)
         return lambda wire: {key: each(value) for key, value in sorted(get(wire).items())}
     if convert is None:
         if field.repeated:
             return lambda wire: get(wire)[:]
-        return (lambda wire: get(wire) if wire.HasField(name) else None) if field.nullable else get
+        return (lambda wire: get(wire) if has(wire, name) else None) if field.nullable else get
     if field.repeated:
         return lambda wire: [convert(value) for value in get(wire)[:]]
     if field.nullable:
-        return lambda wire: convert(get(wire)) if wire.HasField(name) else None
+        return lambda wire: convert(get(wire)) if has(wire, name) else None
     return lambda wire: convert(get(wire))
 
 
@@ -191,7 +204,13 @@ def _read_scalar(field: Field) -> Convert | None:
         return WELL_KNOWN[holder.full_name].read
     if field.kind is Kind.DECIMAL:
         return lambda units: Decimal(units).scaleb(-field.scale, _EXACT)
-    return _read_float32 if type_name(field.element) == "float" else None
+    return read_float32 if type_name(field.element) == "float" else None
+
+
+def _enum_number(enum: EnumType, value: Any) -> Any:
+    if getattr(value, "_type", enum).full_name != enum.full_name:  # a member of another enum
+        raise TypeError
+    return enum.numbers.get(value, value) if isinstance(value, str) else value
 
 
 def _to_units(value: Any, scale: int) -> int:
@@ -199,26 +218,12 @@ def _to_units(value: Any, scale: int) -> int:
     return int(exact.quantize(Decimal(1), context=_EXACT))
 
 
-def _read_float32(number: float) -> float:
-    """The shortest number with the same 32 bits, so that 0.1 comes back as 0.1."""
-    for digits in (6, 7, 8):
-        short = float(f"{number:.{digits}g}")
-        if struct.pack("f", short) == struct.pack("f", number):
-            return short
-    return number
-
-
-def _write_float32(number: Any) -> Any:
-    struct.pack("<f", float(number))  # raises where upb would store infinity
-    return number
-
-
 def _unknown_bytes(wire: Any) -> bytes:
-    rest = type(wire)()
-    rest.CopyFrom(wire)
-    for descriptor, _ in rest.ListFields():
-        rest.ClearField(descriptor.name)
-    data: bytes = rest.SerializeToString()
+    cls = type(wire)
+    rest = cls.FromString(cls.SerializeToString(wire))
+    for descriptor, _ in cls.ListFields(rest):
+        cls.ClearField(rest, descriptor.name)
+    data: bytes = cls.SerializeToString(rest)
     return data
 
 

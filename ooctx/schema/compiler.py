@@ -18,6 +18,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it alongside.
 PROTO_ROOT = _PACKAGE / "proto" if (_PACKAGE / "proto").is_dir() else _PACKAGE.parent / "proto"
 _LIBRARY = ["ooctx/options.proto", "ooctx/v1/builtins.proto"]
+_MOST_COMPLAINTS = 10
 _stderr_lock = threading.Lock()
 
 
@@ -26,8 +27,10 @@ def compile_files(paths: Sequence[Path], include: Sequence[Path] = ()) -> list[F
     for path in paths:
         if not path.is_file():
             raise SchemaError(f"There is no schema file at {path}.")
-    roots = [*include, *(path.parent for path in paths)]
-    compiled = _protoc([str(path.absolute()) for path in paths], roots)
+    inputs = [os.path.abspath(path) for path in paths]
+    # Outer folders first, so that a file has the one name by which the others import it.
+    folders = sorted((Path(path).parent for path in inputs), key=lambda folder: len(folder.parts))
+    compiled = _protoc(inputs, [*include, *folders])
     provided = {file.name for file in library()}
     return [file for file in compiled if file.name not in provided]
 
@@ -42,7 +45,7 @@ def _protoc(inputs: Sequence[str], roots: Iterable[Path]) -> list[FileDescriptor
     from grpc_tools import protoc
 
     include = [
-        *dict.fromkeys(str(root.absolute()) for root in roots),
+        *dict.fromkeys(os.path.abspath(root) for root in roots),
         PROTO_ROOT,
         files("grpc_tools") / "_proto",
         f"google={Path(date_pb2.__file__).parent.parent}",
@@ -53,12 +56,24 @@ def _protoc(inputs: Sequence[str], roots: Iterable[Path]) -> list[FileDescriptor
         with _stderr_to(complaints):
             failed = protoc.main(["protoc", *(f"-I{root}" for root in include), *flags, *inputs])
         if failed:
-            raise SchemaError(complaints.read_text(errors="replace").strip())
+            raise SchemaError(_explain(complaints.read_text("utf-8", errors="replace")))
         compiled = list(FileDescriptorSet.FromString(output.read_bytes()).file)
     for file in compiled:
         if file.name.startswith("google/"):
             file.ClearField("source_code_info")
     return compiled
+
+
+def _explain(complaints: str) -> str:
+    lines = [line for line in complaints.splitlines() if ": warning: " not in line]
+    shown = lines[:_MOST_COMPLAINTS]
+    if "File not found" in complaints:
+        shown.append("Imports are sought beside the file, and in the folders given as `include`.")
+    elif '"(ooctx.' in complaints and "unknown" in complaints:
+        shown.append('The options of ooctx need this line: import "ooctx/options.proto";')
+    elif "Invalid control characters" in complaints:
+        shown.append("A .proto file is text in UTF-8. Save it in that encoding.")
+    return "\n".join(shown)
 
 
 @contextmanager

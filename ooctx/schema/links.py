@@ -110,10 +110,10 @@ def _add_attribute(cls: Any, name: str, link: Link, reverse: bool) -> None:
         links = (*present.links, link)
     else:
         taken = hasattr(cls, name) or name in cls._defaults
-    if taken or not name.isidentifier():
+    if taken or not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
         option = "reverse" if reverse else "name"
         raise SchemaError(
             f"{field.location}: {cls.__name__} can't gain the attribute {quote(name)}, "
-            f"which is taken or is no identifier. Give the link another `{option}`."
+            f"which is taken or is no public Python name. Give the link another `{option}`."
         )
     setattr(cls, name, LinkAttribute(name, links, reverse))

@@ -28,7 +28,8 @@ class Enum(betterproto2.Enum):
     @classmethod
     def _coerce(cls, value: Any) -> Self:
         number = cls._type.numbers.get(value) if isinstance(value, str) else value
-        if not isinstance(number, int):
+        ours = isinstance(number, Enum) and number._type.full_name == cls._type.full_name
+        if number is None or not (ours or type(number) is int):
             choices = suggest(value, cls._type.names.values())
             raise ValueError(f"{cls.__name__} has no value {quote(value)}. {choices}")
         return cls(number)
@@ -51,7 +52,10 @@ class Message(betterproto2.Message):
         message = self._codec.message
         if len(in_order) > len(self._defaults):
             raise _UnknownField(f"{message.name} has only {len(self._defaults)} fields.")
-        fields.update(zip(self._defaults, in_order, strict=False))
+        for name, value in zip(self._defaults, in_order, strict=False):
+            if name in fields:
+                raise _UnknownField(f"{message.name} got two values for {name}.")
+            fields[name] = value
         for name in fields.keys() - self._defaults.keys():
             raise self._no_field(name)
         if self._rivals:
@@ -73,7 +77,10 @@ class Message(betterproto2.Message):
     if not TYPE_CHECKING:  # or a type checker would accept any attribute
 
         def __setattr__(self, name, value):
-            if name not in self._defaults and name[0] != "_" and not hasattr(type(self), name):
+            if name not in self._defaults and (
+                name in self._codec.message.fields  # but its attribute has another name
+                or not (name.startswith("_") or hasattr(type(self), name))
+            ):
                 raise self._no_field(name)
             if value is not None:
                 self.__dict__.update(dict.fromkeys(self._rivals.get(name, ())))
@@ -166,13 +173,17 @@ class Message(betterproto2.Message):
         wire, pool = cls._codec.wire_class(), cls._codec.message.descriptor.file.pool
         try:
             json_format.ParseDict(value, wire, ignore_unknown_fields, pool)
-        except json_format.ParseError as error:
+        except (json_format.ParseError, TypeError) as error:
             raise InvalidEntity(str(error)) from None
         return cls.parse(wire.SerializeToString())
 
     @classmethod
     def from_json(cls, value: str | bytes, *, ignore_unknown_fields: bool = False) -> Self:
-        return cls.from_dict(json.loads(value), ignore_unknown_fields=ignore_unknown_fields)
+        try:
+            parsed = json.loads(value)
+        except (ValueError, RecursionError) as error:
+            raise InvalidEntity(f"That is not valid JSON: {error}") from None
+        return cls.from_dict(parsed, ignore_unknown_fields=ignore_unknown_fields)
 
     @classmethod
     def _type_hints(cls) -> dict[str, Any]:
@@ -185,9 +196,15 @@ class Message(betterproto2.Message):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
-        return core_schema.with_info_plain_validator_function(
-            lambda value, info: cls._coerce(value, info.context)
-        )
+        def validate(value: Any, info: core_schema.ValidationInfo) -> Any:
+            if info.context is not None:
+                return cls._coerce(value, info.context)
+            if isinstance(value, str):
+                raise ValueError(f"expected a {cls.__name__}")
+            # Without a store it is an action's result, which is the caller's already.
+            return value if isinstance(value, Message) else cls._coerce(value, None)
+
+        return core_schema.with_info_plain_validator_function(validate)
 
 
 def _same(one: Any, other: Any) -> bool:

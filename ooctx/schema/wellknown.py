@@ -1,7 +1,8 @@
 """The well-known Protobuf types that Python has its own values for."""
 
+import struct
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from google.protobuf import json_format
@@ -49,6 +50,7 @@ def _write_time(cls: type, value: Any) -> Any:
     if time.utcoffset() is None:
         raise NaiveTime
     seconds, micros = divmod((time - EPOCH) // MICROSECOND, 10**6)
+    time.astimezone(UTC)  # raises outside the years 1 to 9999, where it couldn't be read back
     return cls(seconds=seconds, nanos=micros * 1000 + getattr(time, "nanos", 0))
 
 
@@ -81,20 +83,50 @@ def _write_date(cls: type, value: Any) -> Any:
     return cls(year=day.year, month=day.month, day=day.day)
 
 
+def _read_json(message: Any) -> Any:
+    return _in_order(json_format.MessageToDict(message))
+
+
 def _write_json(cls: type, value: Any) -> Any:
     try:
         message = json_format.ParseDict(value, cls())
-        json_format.MessageToDict(message)  # NaN and infinity go in, but never come out
+        kept = json_format.MessageToDict(message)  # NaN and infinity go in, but never come out
     except json_format.Error as error:
         raise ValueError from error
+    if kept != _in_order(value):  # such as an integer that a double can't hold
+        raise ValueError
     return message
+
+
+def _in_order(value: Any) -> Any:
+    """JSON data with sorted keys, since upb's order differs from run to run."""
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value)}
+    return list(map(_in_order, value)) if isinstance(value, list | tuple) else value
+
+
+def read_float32(number: float) -> float:
+    """The shortest number with the same 32 bits, so that 0.1 comes back as 0.1."""
+    for digits in (6, 7, 8):
+        short = float(f"{number:.{digits}g}")
+        if struct.pack("f", short) == struct.pack("f", number):
+            return short
+    return number
+
+
+def write_float32(number: Any) -> Any:
+    struct.pack("<f", float(number))  # raises where upb would store infinity
+    return number
 
 
 def _wrapper(kind: Kind) -> WellKnown:
     return WellKnown(kind, lambda message: message.value, lambda cls, value: cls(value=value))
 
 
-_JSON = WellKnown(Kind.JSON, json_format.MessageToDict, _write_json)
+_JSON = WellKnown(Kind.JSON, _read_json, _write_json)
+_FLOAT32 = WellKnown(
+    Kind.FLOAT, lambda m: read_float32(m.value), lambda cls, value: cls(value=write_float32(value))
+)
 
 WELL_KNOWN = {
     "google.protobuf.Timestamp": WellKnown(Kind.TIME, _read_time, _write_time),
@@ -108,7 +140,7 @@ WELL_KNOWN = {
     "google.protobuf.Int64Value": _wrapper(Kind.INT),
     "google.protobuf.UInt32Value": _wrapper(Kind.INT),
     "google.protobuf.UInt64Value": _wrapper(Kind.INT),
-    "google.protobuf.FloatValue": _wrapper(Kind.FLOAT),
+    "google.protobuf.FloatValue": _FLOAT32,
     "google.protobuf.DoubleValue": _wrapper(Kind.FLOAT),
     "google.protobuf.StringValue": _wrapper(Kind.STRING),
     "google.protobuf.BytesValue": _wrapper(Kind.BYTES),
