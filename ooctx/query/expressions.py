@@ -245,7 +245,7 @@ def _case(scope: Scope, term: Term) -> Expr:
                 break
         return column
 
-    return Expr(evaluate, _loosely(results), reads_of(*tests, *results))
+    return Expr(evaluate, either(it.type for it in results), reads_of(*tests, *results))
 
 
 def _coalesce(first: Expr, *rest: Expr) -> Expr:
@@ -257,11 +257,7 @@ def _coalesce(first: Expr, *rest: Expr) -> Expr:
                     column[row] = value
         return column
 
-    return Expr(evaluate, _loosely([first, *rest]), reads_of(first, *rest))
-
-
-def _loosely(choices: list[Expr]) -> Type:
-    return either(choice.type for choice in choices)
+    return Expr(evaluate, either(it.type for it in (first, *rest)), reads_of(first, *rest))
 
 
 def _call(scope: Scope, term: Term) -> Expr:

@@ -149,7 +149,8 @@ class Shape:
             wanted = {name.text for name in stride.written.relations}
             self._check_relations(stride)
             ends = [p for p in (stride.left, stride.right) if p.labelled or p.earlier]
-            invited = {each for place in ends for each in place.types}
+            unknown = [p for p in ends if len(p.types) == len(self._everything)]
+            invited = {each for place in ends if place not in unknown for each in place.types}
             chosen = [link for link in links if link.relation in wanted] or [
                 link for link in links if not link.source.built_in or link.source in invited
             ]
@@ -166,10 +167,11 @@ class Shape:
             ]
 
     def _check_relations(self, stride: Stride) -> None:
-        known = {link.relation: 0 for link in self.context.schema.links}
+        links = self.context.schema.links
         for name in stride.written.relations:
-            if name.text not in known:
-                message = f"There is no relation {quote(name.text)}. {suggest(name.text, known)}"
+            if all(link.relation != name.text for link in links):
+                own = (link.relation for link in links if not link.source.built_in)
+                message = f"There is no relation {quote(name.text)}. {suggest(name.text, own)}"
                 raise self._error(name.start, message + self._examples(stride))
 
     def _narrow(self, stride: Stride) -> bool:

@@ -10,7 +10,9 @@ import ooctx
 PROTO = """
 message A {
   option (ooctx.entity) = {};
-  message Line { int32 b_id = 1 [(ooctx.field).link = {to: "B", relation: "S", name: "bs", weak: true}]; }
+  message Line {
+    int32 b_id = 1 [(ooctx.field).link = {to: "B", relation: "S", name: "bs", weak: true}];
+  }
   int32 id = 1;
   optional int32 x = 2 [(ooctx.field).index = true];
   repeated int32 peer_ids = 3 [(ooctx.field).link = {to: "A", relation: "R", weak: true}];

@@ -95,3 +95,17 @@ def test_a_condition_looks_across_links_and_only_true_passes(shop):
     }.items():
         with pytest.raises(ooctx.QueryError, match=words):
             Condition(shop.schema, order, text)
+
+
+def test_built_in_types_match_only_when_named(stocked):
+    note = stocked.schema.class_of(stocked.schema.type_named("ctx.note"))
+    stocked.save(note(id="n", text="slow", about=["customer:e", "product:1"]))
+
+    def count(pattern):
+        return stocked.query(f"MATCH {pattern} RETURN count(*)").rows[0][0]
+
+    assert count("(n {text: 'slow'})") == 0
+    assert count("(:Customer {id: 'e'})--(n)") == 1
+    assert count("(:Customer {id: 'e'})-[*2]-(:Product)") == 0
+    assert count("(:Customer {id: 'e'})<-[:ABOUT]-(n {text: 'slow'})") == 1
+    assert count("(:ctx.Note)-->(x)") == count("(:`ctx.Note`)-->(x)") == 2
