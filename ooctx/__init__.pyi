@@ -1,3 +1,4 @@
+from .access.role import Role as Role
 from .errors import AlreadyExists as AlreadyExists
 from .errors import BudgetTooSmall as BudgetTooSmall
 from .errors import Compacted as Compacted
@@ -17,6 +18,7 @@ from .graph.changes import Commit as Commit
 from .graph.changes import FieldChange as FieldChange
 from .graph.changes import Version as Version
 from .graph.log import Watch as Watch
+from .lifecycle.importing.tables import ImportReport as ImportReport
 from .opening import load as load
 from .opening import open as open
 from .query import Limits as Limits

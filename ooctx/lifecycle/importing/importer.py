@@ -1,0 +1,289 @@
+"""Checks an import whole, then commits it in batches. No hook runs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from sqlite3 import Error as SpoolError
+from typing import TypeVar
+
+from ooctx.errors import AlreadyExists, Error, NotFound, Unavailable
+from ooctx.graph.cache import Cache
+from ooctx.graph.overlay import Overlay
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.graph.stored import StoredSnapshot
+from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle import machines
+from ooctx.lifecycle.draft import Draft, check_size, checked_token
+from ooctx.lifecycle.importing.merging import merged
+from ooctx.lifecycle.importing.spool import Spool, Spooled, row_id
+from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
+from ooctx.lifecycle.requests import Request
+from ooctx.lifecycle.writer import Writer, retrying
+from ooctx.schema.fields import dotted
+from ooctx.schema.model import EntityType, FieldIndex
+from ooctx.schema.schema import Schema
+
+BATCH_ROWS = 5000
+BATCH_BYTES = 2**21
+
+_CACHE_BYTES = 2**23
+
+Item = TypeVar("Item")
+
+
+def run(
+    timeline: Timeline,
+    writer: Writer,
+    tables: Iterable[Table],
+    request: Request,
+    progress: Progress | None = None,
+) -> ImportReport:
+    try:
+        with closing(Spool()) as spool:
+            job = _Import(timeline, spool, progress or (lambda *_: None))
+            job.check(tables)
+            if not request.dry_run:
+                job.commit(writer, request)
+            return job.report()
+    except SpoolError as error:
+        raise Unavailable(
+            f"The import's temporary file failed: {error}. Point TMPDIR at a disk with room."
+        ) from error
+
+
+class _Import:
+    def __init__(self, timeline: Timeline, spool: Spool, progress: Progress) -> None:
+        self._timeline, self._schema = timeline, timeline.schema
+        self._spool, self._progress = spool, progress
+        now = timeline.present()
+        # A small cache of its own, or every token that it looks up would stay in the store's.
+        cache = Cache(now.head, now.registration, _CACHE_BYTES)
+        self._base = StoredSnapshot(self._schema, timeline.backend, cache, now.revision, now.time)
+        self._revision = now.revision
+        self._ranks = _link_order(self._schema)
+        self._sources: list[Source] = []
+        self._moves: dict[int, list[str]] = {}  # the transitions of the rows that change a state
+        self._rows: Counter[str] = Counter()
+        self._created: Counter[str] = Counter()
+        self._updated: Counter[str] = Counter()
+
+    def check(self, tables: Iterable[Table]) -> None:
+        for prefix, source, rows in tables:
+            entity_type = self._schema.type_named(prefix)
+            Draft(self._base).check_writable(entity_type)
+            self._sources.append(source)
+            self._rows[entity_type.prefix] += 0
+            for batch in _batches(((row,) for row in rows), lambda row: len(row.data)):
+                self._take(entity_type, batch)
+                self._progress("checking", self._rows.total(), None)
+        self._spool.seal()
+        self._check_keys()
+        self._check_links()
+        self._check_unique()
+        self._check_states()
+
+    def commit(self, writer: Writer, request: Request) -> None:
+        done, total = 0, self._created.total() + self._updated.total()
+        for batch in _batches(self._spool.groups(), lambda row: len(row.data)):
+            try:
+                retrying(partial(self._commit, writer, request, batch))
+            except Error as error:
+                error.args = (
+                    f"{error} The import stopped after {done:,} of {total:,} entities, "
+                    "and can be run again.",
+                )
+                raise
+            done += len(batch)
+            self._progress("writing", done, total)
+
+    def report(self) -> ImportReport:
+        created = {prefix: self._created[prefix] for prefix in self._rows}
+        updated = {prefix: self._updated[prefix] for prefix in self._rows}
+        unchanged = {p: rows - created[p] - updated[p] for p, rows in self._rows.items()}
+        return ImportReport(created, updated, unchanged, self._revision)
+
+    def _take(self, entity_type: EntityType, batch: Sequence[Row]) -> None:
+        """Check what each row can be checked for alone, and spool it."""
+        base, prefix, source = self._base, entity_type.prefix, len(self._sources) - 1
+        strong = [(link, dotted(link.path)) for link in entity_type.links if not link.weak]
+        unique = [(index, dotted(index.path)) for index in _unique(entity_type)]
+        decoded, names = [], []
+        rows, links, claims = [], [], []
+        number = row_id(self._ranks[entity_type], self._rows.total())
+        position = 0
+        try:
+            for position, data, _ in batch:  # noqa: B007
+                decoded.append(values := entity_type.decode(data))
+                names.append(checked_token(entity_type, values))
+            for (position, data, named), values, stored in zip(
+                batch, decoded, base.stored(names), strict=True
+            ):
+                number += 1
+                record = merged(self._schema, stored, data, named, base.time, values)
+                changed = record is not None
+                rows.append(
+                    (number, stored.token, source, position, data, named, stored.version, changed)
+                )
+                if record is None:
+                    continue
+                check_size(record.token, record.data)
+                (self._updated if stored.until > base.time else self._created)[prefix] += 1
+                for link, path in strong:
+                    links += [(number, target, path) for target in link.keys(record.values)]
+                for index, path in unique:
+                    keys = set(index.keys(record.values)) - index.blank_keys
+                    claims += [(number, index.name, key, path) for key in keys]
+        except Error as error:
+            raise self._sources[source].blame(error, position) from None
+        self._spool.add(rows, links, claims)
+        self._rows[prefix] += len(batch)
+
+    def _check_keys(self) -> None:
+        if twice := self._spool.repeated_key():
+            first, second = twice
+            error = AlreadyExists(
+                f"{second.token} is also at {self._place(first)}. Each key may occur once.",
+                token=second.token,
+            )
+            raise self._blame(error, second, self._schema.type_of(second.token).key[0].name)
+
+    def _check_links(self) -> None:
+        for batch in _chunks(self._spool.outward_links()):
+            found = self._base.records([target for target, _, _ in batch])
+            for (target, number, path), record in zip(batch, found, strict=True):
+                if record is None:
+                    row = self._spool.row(number)
+                    error = NotFound(
+                        f"{row.token} links to {target}, which is neither in the store nor in "
+                        "this import. Import it first, or together with this.",
+                        token=target,
+                    )
+                    raise self._blame(error, row, path)
+
+    def _check_unique(self) -> None:
+        if twice := self._spool.repeated_claim():
+            (first, path), (second, _) = twice
+            raise self._taken(self._spool.row(first).token, second, path)
+        for index in (i for prefix in self._rows for i in _unique(self._schema.types[prefix])):
+            for batch in _chunks(self._spool.claims(index.name)):
+                found = self._base.lookup(index, [key for key, _, _ in batch])
+                for (_, number, token), holders in zip(batch, found, strict=True):
+                    for holder in set(holders) - {token}:
+                        # A holder that changes gives the value up, or it were claimed twice.
+                        leaving = self._spool.find(holder)
+                        if not (leaving and leaving.changed):
+                            raise self._taken(holder, number, dotted(index.path))
+                        self._spool.add_need(number, leaving.id)
+
+    def _taken(self, holder: str, number: int, path: str) -> Error:
+        row, other = self._spool.row(number), self._spool.find(holder)
+        where = f" ({self._place(other)})" if other else ""
+        error = AlreadyExists(
+            f"{holder}{where} already has that {path}, which must be unique, "
+            f"so {row.token} can't have it too.",
+            token=holder,
+        )
+        return self._blame(error, row, path)
+
+    def _check_states(self) -> None:
+        for batch in _batches(((row,) for row in self._spool.updates()), lambda r: len(r.data)):
+            rows = [row for row in batch if self._schema.type_of(row.token).machine]
+            for row, before in zip(rows, self._base.stored([r.token for r in rows]), strict=True):
+                after = self._next(row, before, self._base.time)
+                if after and _moved(before, after):
+                    self._moves[row.id] = self._transitions(self._around(after), row, before, after)
+
+    def _around(self, record: Record) -> Snapshot:
+        """The store, with what the record links to as the import will leave it, for a guard."""
+        view = Overlay(self._base)
+        for target in {key for link in record.type.links for key in link.keys(record.values)}:
+            row = self._spool.find(target)
+            if row and (after := self._next(row, self._base.stored([target])[0], view.time)):
+                view.put(after)
+        return view
+
+    def _transitions(
+        self, view: Snapshot, row: Spooled, before: Record, after: Record
+    ) -> list[str]:
+        try:
+            hidden = self._schema.actions(after.type)
+            return [move.name for move in machines.check_moves(view, before, after, (), hidden)]
+        except Error as error:
+            raise self._blame(error, row, machines.machine_of(after.type).field.name) from None
+
+    def _commit(self, writer: Writer, request: Request, batch: Sequence[Spooled]) -> None:
+        draft = Draft(self._timeline.present())
+        time = draft.base.time
+        stored = draft.reads.stored([row.token for row in batch])
+        for row, before in zip(batch, stored, strict=True):
+            after = self._next(row, before, time)
+            if after is None:
+                continue
+            moves = self._moves.get(row.id, [])
+            if before.version != row.version:  # someone else has written it since the check
+                check_size(after.token, after.data)
+                moved = _moved(before, after)
+                moves = self._transitions(draft.view, row, before, after) if moved else []
+            draft.put(after, moves)
+        entry, _ = writer.commit(draft, request)
+        self._revision = entry.revision
+
+    def _next(self, row: Spooled, before: Record, time: int) -> Record | None:
+        return merged(self._schema, before, row.data, row.named, time)
+
+    def _place(self, row: Spooled) -> str:
+        return self._sources[row.source].place(row.position)
+
+    def _blame(self, error: Error, row: Spooled, path: str) -> Error:
+        return self._sources[row.source].blame(error, row.position, path)
+
+
+def _moved(before: Record, after: Record) -> bool:
+    machine = after.type.machine
+    if machine is None or before.until <= after.time:
+        return False
+    return machine.state_of(before.values) != machine.state_of(after.values)
+
+
+def _unique(entity_type: EntityType) -> list[FieldIndex]:
+    return [index for index in entity_type.field_indexes.values() if index.unique]
+
+
+def _link_order(schema: Schema) -> dict[EntityType, int]:
+    """Ranks each type after those that it links to, as far as cycles allow."""
+    ranks: dict[EntityType, int] = {}
+    seen: set[EntityType] = set()
+
+    def visit(entity_type: EntityType) -> None:
+        if entity_type not in seen:
+            seen.add(entity_type)
+            for link in entity_type.links:
+                if link.target and not link.weak:
+                    visit(link.target)
+            ranks[entity_type] = len(ranks)
+
+    for entity_type in schema.types.values():
+        visit(entity_type)
+    return ranks
+
+
+def _chunks(items: Iterator[Item]) -> Iterator[list[Item]]:
+    while chunk := list(islice(items, BATCH_ROWS)):
+        yield chunk
+
+
+def _batches(groups: Iterable[Sequence[Item]], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Whole groups, until a batch is full in rows or in bytes."""
+    batch: list[Item] = []
+    used = 0
+    for group in groups:
+        batch += group
+        used += sum(map(size, group))
+        if len(batch) >= BATCH_ROWS or used >= BATCH_BYTES:
+            yield batch
+            batch, used = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,132 @@
+"""Numbers and dates as people write them. What could mean two things is never guessed."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, tzinfo
+from decimal import Decimal
+from functools import cached_property
+from time import strptime
+from typing import Literal
+
+_GROUPS = " '\u2019\u00a0\u202f"
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{_GROUPS}{group}]\d{{3}})+)(?:[{mark}]\d*)?(?:[eE][+-]?\d{{1,4}})?"
+    )
+    for mark, group in (".,", ",.")
+}
+_PLAIN = {mark: str.maketrans(mark, ".", _GROUPS + group) for mark, group in (".,", ",.")}
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})(?:,?[ T]+(.+))?")
+_YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:,?[ T]+(.+))?", re.IGNORECASE)
+_MONTH_NAMED = re.compile(r"(\w+)[-. ]+(\w+)[-., ]+(\d{4})(?:,? +(.+))?")
+_CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+)\s*([AP]M)?\s*(Z|UTC|GMT|[+-][\d:]+)?")
+
+
+class Unclear(ValueError):
+    """Its message finishes a sentence that begins with the value."""
+
+
+@dataclass
+class Spelling:
+    """How one table writes its numbers and times."""
+
+    timezone: tzinfo = UTC
+    decimal_mark: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    usual_mark: str | None = "."  # what 1.234 is read by when nothing else tells
+    # A file's cells of each kind, of which one that is clear settles the others.
+    numbers: Callable[[], Iterable[str]] = tuple
+    dates: Callable[[], Iterable[str]] = tuple
+
+    def number(self, text: str) -> Decimal:
+        text = text.replace("\u2212", "-")
+        marks = [mark for mark in _marks(text) if self.decimal_mark in (None, mark)]
+        if not marks:
+            raise ValueError
+        if len(marks) > 1 and ("." in text or "," in text):
+            if not self._marks_seen and self.usual_mark and self.usual_mark in text:
+                marks = [self.usual_mark]
+            elif len(marks := self._marks_seen) != 1:
+                raise Unclear(
+                    "could have a decimal mark or a thousands separator. Say which is the "
+                    "decimal mark, with --decimal-mark . or --decimal-mark ,"
+                )
+        return Decimal(text.translate(_PLAIN[marks[0]]))
+
+    def moment(self, text: str) -> datetime:
+        """Midnight where there is no time of day, and naive where there is no zone."""
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+        if match := _YEAR_FIRST.fullmatch(text):
+            year, _, month, day, clock = match.groups()
+        elif match := _YEAR_LAST.fullmatch(text):
+            day, _, month, year, clock = match.groups()
+            if self._order(match) == "mdy":
+                day, month = month, day
+        elif match := _MONTH_NAMED.fullmatch(text):
+            first, second, year, clock = match.groups()
+            day, name = (first, second) if first.isdigit() else (second, first)
+            month = str(_month(name))
+        else:
+            raise ValueError
+        start = datetime(int(year), int(month), int(day))  # noqa: DTZ001
+        return datetime.combine(start, _time_of_day(clock)) if clock else start
+
+    def zoned(self, moment: datetime) -> datetime:
+        if moment.tzinfo:
+            return moment
+        local = moment.replace(tzinfo=self.timezone)
+        if self.timezone is not UTC and local.utcoffset() != local.replace(fold=1).utcoffset():
+            raise Unclear(
+                f"falls in a change of the clocks in {self.timezone}, so it is no single "
+                "instant. Write its offset after it, such as +01:00."
+            )
+        return local
+
+    def _order(self, date: re.Match[str]) -> str:
+        if order := self.date_order or _evident_order(date):
+            return order
+        if int(date[1]) == int(date[3]):
+            return "dmy"
+        if len(self._orders_seen) != 1:
+            raise Unclear(
+                "could have the day or the month first. Say which, with --date-order dmy "
+                "or --date-order mdy."
+            )
+        return self._orders_seen[0]
+
+    @cached_property
+    def _marks_seen(self) -> list[str]:
+        readings = (_marks(text.strip()) for text in self.numbers() if not text.isdigit())
+        return list({marks[0] for marks in readings if len(marks) == 1})
+
+    @cached_property
+    def _orders_seen(self) -> list[str]:
+        dates = filter(None, (_YEAR_LAST.fullmatch(text.strip()) for text in self.dates()))
+        return list({order for date in dates if (order := _evident_order(date))})
+
+
+def _marks(text: str) -> list[str]:
+    """The decimal marks by which the text is a number."""
+    return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+
+
+def _evident_order(date: re.Match[str]) -> str | None:
+    return "dmy" if int(date[1]) > 12 else "mdy" if int(date[3]) > 12 else None
+
+
+def _month(name: str) -> int:
+    return strptime(name, "%b" if len(name) == 3 else "%B").tm_mon
+
+
+def _time_of_day(text: str) -> time:
+    match = _CLOCK.fullmatch(text.upper())
+    if not match:
+        raise ValueError
+    hour, rest, half, zone = match.groups("")
+    if half and not 1 <= int(hour) <= 12:
+        raise ValueError
+    hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+    return time.fromisoformat(f"{hours:02}{rest}{'Z' if zone.isalpha() else zone}")

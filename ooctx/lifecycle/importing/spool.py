@@ -1,0 +1,144 @@
+"""Holds an import on disk between its check and its commits, and puts it in link order."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+_TABLES = """
+    PRAGMA journal_mode = OFF;
+    PRAGMA synchronous = OFF;
+    PRAGMA cache_size = -16000;
+    CREATE TABLE rows (
+        id INTEGER PRIMARY KEY, token, source, position, data, named, version, changed
+    );
+    CREATE TABLE links (id INTEGER, target, field);  -- to what must exist
+    CREATE TABLE claims (id INTEGER, index_name, key, field);  -- unique values
+    CREATE TABLE needs (id INTEGER, needed INTEGER);  -- committed no later than `id`
+"""
+_RANK_SHIFT = 40
+
+
+class Spooled(NamedTuple):
+    id: int  # rows are committed in this order, unless one needs a later one
+    token: str
+    source: int
+    position: int
+    data: bytes
+    named: str
+    version: int  # of what was stored when it was checked
+    changed: bool
+
+
+def row_id(rank: int, count: int) -> int:
+    """Sorts by the rank of the row's type, then by its place in the input."""
+    return rank << _RANK_SHIFT | count
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")  # a file with no name, which goes when it is closed
+        self._db.executescript(_TABLES)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, rows: Iterable[Any], links: Iterable[Any], claims: Iterable[Any]) -> None:
+        self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
+        self._db.executemany("INSERT INTO claims VALUES (?, ?, ?, ?)", claims)
+
+    def add_need(self, row: int, needed: int) -> None:
+        self._db.execute("INSERT INTO needs VALUES (?, ?)", (row, needed))
+
+    def seal(self) -> None:
+        """No more rows will come."""
+        self._db.executescript("""
+            CREATE INDEX rows_by_token ON rows (token, changed);
+            CREATE INDEX claims_by_key ON claims (index_name, key);
+        """)
+
+    def row(self, row: int) -> Spooled:
+        return Spooled._make(self._db.execute("SELECT * FROM rows WHERE id = ?", (row,)).fetchone())
+
+    def find(self, token: str) -> Spooled | None:
+        found = self._db.execute("SELECT * FROM rows WHERE token = ?", (token,)).fetchone()
+        return Spooled._make(found) if found else None
+
+    def updates(self) -> Iterator[Spooled]:
+        return map(Spooled._make, self._db.execute("SELECT * FROM rows WHERE changed AND version"))
+
+    def repeated_key(self) -> list[Spooled]:
+        """Two rows with one token, if there are any."""
+        return [
+            Spooled._make(row)
+            for row in self._db.execute("""
+                SELECT * FROM rows
+                WHERE token = (SELECT token FROM rows GROUP BY token HAVING count(*) > 1 LIMIT 1)
+                ORDER BY id LIMIT 2
+            """)
+        ]
+
+    def repeated_claim(self) -> list[tuple[int, str]]:
+        """Two rows with one unique value, each with the field, if there are any."""
+        return self._db.execute("""
+            SELECT id, field FROM claims WHERE (index_name, key) = (
+                SELECT index_name, key FROM claims GROUP BY 1, 2 HAVING count(*) > 1 LIMIT 1
+            ) ORDER BY id LIMIT 2
+        """).fetchall()
+
+    def claims(self, index_name: str) -> Iterator[tuple[str, int, str]]:
+        """Each key, with the id and the token of the row that has it."""
+        return self._db.execute(
+            "SELECT key, id, token FROM claims JOIN rows USING (id) WHERE index_name = ?",
+            (index_name,),
+        )
+
+    def outward_links(self) -> Iterator[tuple[str, int, str]]:
+        """Each target that is no row, with the first row that links to it and the field."""
+        return self._db.execute("""
+            SELECT target, min(id), field FROM links
+            WHERE NOT EXISTS (SELECT 1 FROM rows WHERE token = target)
+            GROUP BY target ORDER BY 2
+        """)
+
+    def groups(self) -> Iterator[Sequence[Spooled]]:
+        """The changed rows, each after those that it needs. Rows in a cycle are in one group."""
+        self._db.executescript("""
+            INSERT INTO needs
+                SELECT links.id, rows.id FROM links JOIN rows ON token = target WHERE changed;
+            CREATE INDEX needs_by_id ON needs (id, needed);
+            CREATE TABLE taken (id INTEGER PRIMARY KEY);  -- committed ahead of their turn
+        """)
+        out_of_order = self._db.execute("SELECT 1 FROM needs WHERE needed > id").fetchone()
+        for found in self._db.execute("SELECT * FROM rows WHERE changed ORDER BY id"):
+            row = Spooled._make(found)
+            if not out_of_order:
+                yield (row,)
+            elif not self._db.execute("SELECT 1 FROM taken WHERE id = ?", (row.id,)).fetchone():
+                yield from self._with_needs(row.id)
+
+    def _with_needs(self, start: int) -> Iterator[Sequence[Spooled]]:
+        """A depth-first walk. A group stays open while one of its rows needs one on the path."""
+        path = [(start, self._later_needs(start, start))]
+        depths = {start: 0}
+        group: list[Spooled] = []
+        awaited = None  # the least depth of a row on the path that the group needs
+        while path:
+            row, needs = path[-1]
+            if not needs:
+                path.pop()
+                group.append(self.row(row))
+                if depths.pop(row) == awaited or awaited is None:
+                    yield group
+                    group, awaited = [], None
+            elif (needed := needs.pop()) in depths:
+                awaited = min(depths[needed], len(path) if awaited is None else awaited)
+            elif self._db.execute("INSERT OR IGNORE INTO taken VALUES (?)", (needed,)).rowcount:
+                depths[needed] = len(path)
+                path.append((needed, self._later_needs(needed, start)))
+
+    def _later_needs(self, row: int, start: int) -> list[int]:
+        found = self._db.execute(
+            "SELECT needed FROM needs WHERE id = ? AND needed >= ?", (row, start)
+        )
+        return [needed for (needed,) in found]

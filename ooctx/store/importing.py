@@ -1,0 +1,83 @@
+"""The verb that loads many entities at once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from ooctx.errors import InvalidEntity
+from ooctx.lifecycle.commands import WriteOptions
+from ooctx.lifecycle.importing import importer
+from ooctx.lifecycle.importing.rows import Encoder, Rules
+from ooctx.lifecycle.importing.tables import ImportReport, Progress, Source, Table
+from ooctx.schema.schema import Schema
+
+if TYPE_CHECKING:
+    from ooctx.store.embedded import EmbeddedStore
+
+Rows = Iterable[Mapping[str, Any]] | Mapping[Any, Mapping[str, Any]]
+
+
+class Importing:
+    schema: Schema
+
+    def import_rows(
+        self,
+        tables: Mapping[str, Rows],
+        *,
+        timezone: str | tzinfo = UTC,
+        decimal_mark: Literal[".", ","] | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        rename: Mapping[str, str] | None = None,
+        ignore: Iterable[str] = (),
+        reason: str = "Import",
+        correlation_id: str = "",
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Create or update entities from dicts, by type, in any order and with no hooks.
+
+        All is checked before anything is written. The commits are several, so an import that
+        was interrupted is partly there: run it again. With `dry_run`, it only checks.
+        """
+        if not isinstance(tables, Mapping):
+            raise InvalidEntity('import_rows takes rows by type, such as {"order": rows}.')
+        ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+        rules = Rules(timezone, decimal_mark, date_order, rename or {}, ignored)
+        encoded = [self._table(name, rows, rules) for name, rows in tables.items()]
+        options = WriteOptions(reason=reason, correlation_id=correlation_id, dry_run=dry_run)
+        return self._import(encoded, options)
+
+    def _import(
+        self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None
+    ) -> ImportReport:
+        from ooctx.store.facade import Transaction
+
+        if isinstance(self, Transaction):
+            raise InvalidEntity(
+                "An import makes its own commits, so it can't be part of a transaction. "
+                "Import through the store, or save each entity."
+            )
+        return self._import_encoded(tables, options, progress)
+
+    def _import_encoded(
+        self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None
+    ) -> ImportReport:
+        """Check and commit in this process. A client sends the tables to its server instead.
+
+        Reading the tables may raise, and then nothing is written.
+        """
+        store = cast("EmbeddedStore", self)
+        store._require_full_rights("import")
+        request = store._request(options)
+        return importer.run(store._timeline, store._writer, tables, request, progress)
+
+    def _table(self, name: str, rows: Rows, rules: Rules) -> Table:
+        entity_type = self.schema.type_named(name)
+        if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+            raise InvalidEntity(f"The rows of {name} are dicts, not a {type(rows).__name__}.")
+        keyed: Iterator[tuple[Any, Any]] = (
+            iter(rows.items()) if isinstance(rows, Mapping) else ((None, row) for row in rows)
+        )
+        objects = ((position, *pair) for position, pair in enumerate(keyed, 1))
+        source = Source(entity_type.prefix)
+        encoder = Encoder(self.schema, entity_type, rules)
+        return Table(entity_type.prefix, source, encoder.objects(objects, source, text=True))
