@@ -1,4 +1,5 @@
 from .access.role import Role as Role
+from .context.pack import Pack as Pack
 from .errors import AlreadyExists as AlreadyExists
 from .errors import BudgetTooSmall as BudgetTooSmall
 from .errors import Compacted as Compacted

@@ -11,12 +11,13 @@ from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
 from ooctx.store.importing import Importing
 from ooctx.store.memory import Memory
+from ooctx.store.packing import Packing
 from ooctx.store.reading import Moment, Reading
 from ooctx.store.restoring import Restoring
 from ooctx.store.writing import Writing
 
 
-class ContextStore(Finding, Importing, Memory, Restoring, Reading, Writing):
+class ContextStore(Finding, Importing, Memory, Restoring, Packing, Reading, Writing):
     """What `ooctx.open` returns. It is safe to share among threads."""
 
     @abstractmethod

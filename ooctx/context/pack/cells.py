@@ -1,0 +1,208 @@
+"""Writes one field's value: on one line, with nothing in it that can pass for structure."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ooctx.schema.fields import Kind, Path, Values
+from ooctx.schema.model import Link
+
+UNSET = "null"
+EMPTY = ("[]", "{}")
+
+# Messages nested deeper than this name their fields, which also ends a recursive type's label.
+_POSITIONAL_DEPTH = 2
+
+# JSON escapes none of these, yet they can end a line or reorder it on a screen.
+_UNSEEN = r"\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
+_UNSEEN_CHARACTER = re.compile(f"[{_UNSEEN}]")
+_LOOKALIKE = r"(?:null|true|false|-?0*\.?0*)\Z"
+_UNSAFE = rf'\A(?:[\s"(\[{{#]|{_LOOKALIKE})|\s\Z|->|[|\x00-\x1f{_UNSEEN}]'
+_UNSAFE_ALONE = re.compile(_UNSAFE)
+_UNSAFE_WITHIN = re.compile(rf"{_UNSAFE}|[,()\[\]{{}}]")
+_UNSAFE_KEY = re.compile(rf"{_UNSAFE_WITHIN.pattern}|:")
+
+
+def compact_json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _UNSEEN_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def word(text: str, unsafe: re.Pattern[str] = _UNSAFE_ALONE) -> str:
+    """Text as it stands where that can't be misread, and else as a JSON string."""
+    return compact_json(text) if unsafe.search(text) else text
+
+
+def listing(words: list[str]) -> str:
+    return f"[{','.join(word(each, _UNSAFE_WITHIN) for each in words)}]"
+
+
+class Difference(NamedTuple):
+    """One place where two versions differ, as text and as JSON values."""
+
+    place: str
+    old: str
+    new: str
+    old_plain: Any
+    new_plain: Any
+
+
+class Shape:
+    """The part of a field that the reader may see."""
+
+    def __init__(self, path: Path, shows: Callable[[Path], bool], links: dict[Path, Link]) -> None:
+        self._path, self._shows, self._links = path, shows, links
+        self.field = path[-1]
+        self.name = self.field.name
+        self._link = links.get(path)
+        self._positional = len(path) <= _POSITIONAL_DEPTH
+
+    @cached_property
+    def _members(self) -> list[Shape]:
+        fields = self.field.message.fields.values() if self.field.message else ()
+        paths = ((*self._path, field) for field in fields)
+        return [Shape(path, self._shows, self._links) for path in paths if self._shows(path)]
+
+    @cached_property
+    def label(self) -> str:
+        return self.name + self._order
+
+    @property
+    def _order(self) -> str:
+        if not (self.field.message and self._positional):
+            return ""
+        return f"({','.join(member.label for member in self._members)})"
+
+    def text(self, holder: Values, unsafe: re.Pattern[str] = _UNSAFE_ALONE) -> str:
+        value = holder[self.name]
+        if self.field.repeated:
+            return f"[{','.join(self._one(item, holder, _UNSAFE_WITHIN) for item in value)}]"
+        if self.field.map_key is not None:
+            pairs = (f"{_key(k)}:{self._one(v, holder, _UNSAFE_WITHIN)}" for k, v in value.items())
+            return f"{{{','.join(pairs)}}}"
+        return self._one(value, holder, unsafe)
+
+    def plain(self, holder: Values) -> Any:
+        """The value as JSON data."""
+        value = holder[self.name]
+        if self.field.repeated:
+            return list(map(self._plain_one, value))
+        if self.field.map_key is not None:
+            return {_scalar(key): self._plain_one(item) for key, item in value.items()}
+        return self._plain_one(value)
+
+    def differences(self, old: Values, new: Values, above: str = "") -> Iterator[Difference]:
+        """The smallest parts that differ between two messages that hold this field."""
+        before, after = self.text(old), self.text(new)
+        if before == after:
+            return
+        place, was, now = above + self.name, old[self.name], new[self.name]
+        if not self.field.many:
+            yield from self._between(place, was, now, old, new)
+        elif (slots := self._slots(was, now)) is None:
+            yield Difference(place + self._order, before, after, self.plain(old), self.plain(new))
+        else:
+            for slot, first, second in slots:
+                yield from self._between(f"{place}[{slot}]", first, second, old, new)
+
+    def _slots(self, was: Any, now: Any) -> list[tuple[str, Any, Any]] | None:
+        """The elements to compare one by one, or None if only the whole makes sense."""
+        if self.field.kind is Kind.JSON:  # there, null is a value
+            return None
+        if self.field.map_key is not None:
+            return [(_key(key), was.get(key), now.get(key)) for key in sorted({*was, *now})]
+        grown = len(now) - len(was)
+        # Comparing what is shown keeps a hidden field from swaying the form.
+        if grown and [*map(self._plain_one, was)] != [*map(self._plain_one, now[: len(was)])]:
+            return None
+        pairs = zip([*was, *[None] * grown], now, strict=True)
+        return [(str(number), *pair) for number, pair in enumerate(pairs)]
+
+    def _between(
+        self, place: str, was: Any, now: Any, old: Values, new: Values
+    ) -> Iterator[Difference]:
+        if self.field.message and was is not None and now is not None:
+            for member in self._members:
+                yield from member.differences(was, now, f"{place}.")
+            return
+        before, after = self._one(was, old, _UNSAFE_ALONE), self._one(now, new, _UNSAFE_ALONE)
+        if before != after:
+            plain = self._plain_one(was), self._plain_one(now)
+            yield Difference(place + self._order, before, after, *plain)
+
+    def _one(self, value: Any, holder: Values, unsafe: re.Pattern[str]) -> str:
+        kind, link = self.field.kind, self._link
+        if value is None:
+            return UNSET
+        if link and link.target:
+            key = [value if part is self.field else holder[part.name] for part in link.id_fields]
+            if token := link.token(key):
+                return word(token, unsafe)
+        if kind is Kind.STRING:
+            return word(value, unsafe)
+        if kind is Kind.JSON:
+            return compact_json(_whole_numbers(value))
+        if kind is not Kind.MESSAGE:
+            return _scalar(value) or '""'
+        cells = [(member.name, member.text(value, _UNSAFE_WITHIN)) for member in self._members]
+        if self._positional:
+            return f"({','.join(cell for _, cell in cells)})"
+        return f"({','.join(f'{name}={cell}' for name, cell in cells if cell != UNSET)})"
+
+    def _plain_one(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int):
+            return value
+        if self.field.message:
+            return {member.name: member.plain(value) for member in self._members}
+        if self.field.kind is Kind.JSON or (isinstance(value, float) and math.isfinite(value)):
+            return _whole_numbers(value)
+        return _time(value) if isinstance(value, datetime) else _scalar(value)
+
+
+def _key(key: str | int) -> str:
+    return word(key, _UNSAFE_KEY) if isinstance(key, str) else _scalar(key)
+
+
+def _scalar(value: Any) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case float():
+            return repr(value).removesuffix(".0")
+        case Decimal():
+            return f"{value:f}"
+        case bytes():
+            return base64.b64encode(value).decode()
+        case datetime():
+            return _time(value).removesuffix("T00:00:00Z")
+        case timedelta():
+            nanos = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanos", 0)
+            return f"{'-' * (nanos < 0)}{abs(nanos) // 10**9}{_fraction(abs(nanos) % 10**9)}s"
+    return str(value)
+
+
+def _time(time: datetime) -> str:
+    nanos = time.microsecond * 1000 + getattr(time, "nanos", 0)
+    return f"{time.isoformat()[:19]}{_fraction(nanos)}Z"
+
+
+def _fraction(nanos: int) -> str:
+    return f".{nanos:09}".rstrip("0") if nanos else ""
+
+
+def _whole_numbers(value: Any) -> Any:
+    """Protobuf keeps every JSON number as a float, and an object's keys in no fixed order."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return list(map(_whole_numbers, value))
+    whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return int(value) if whole else value

@@ -1,0 +1,194 @@
+"""Builds a pack, a delta or a handoff's view from snapshots. It reads nothing else."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+from ooctx.context.pack import data, text
+from ooctx.context.pack.cells import compact_json
+from ooctx.context.pack.delta import compare
+from ooctx.context.pack.fitting import Fitter, too_small
+from ooctx.context.pack.layout import Layout
+from ooctx.context.pack.pieces import Composer, Edit, Entry, Frame, Move, Page, Piece
+from ooctx.context.pack.ranking import rank
+from ooctx.context.pack.request import Pack, PackRequest
+from ooctx.context.pack.scope import Scope, Snapshots
+from ooctx.context.pack.tokenizer import meter_for
+from ooctx.context.pack.view import COUNTED, Branch, Level, Node, View
+from ooctx.errors import BudgetTooSmall, Compacted
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.model import EntityType
+
+_LEAST_WINDOW = 256
+_TOKENS_A_CANDIDATE = 8
+_BRIEF_ENTITIES = 0.2  # the share of the room for them, when not everything fits whole
+_BRIEF_CHANGES = 0.5
+_QUERY_SHARE = 0.15  # of the budget, at most
+
+
+def pack(request: PackRequest, present: Snapshot, at: Snapshots) -> Pack:
+    """`at` gives the snapshot of a past revision."""
+    packer = _Packer(request, present, at)
+    budget = request.budget
+    while True:
+        try:
+            made = packer.make(budget)
+        except BudgetTooSmall as error:
+            budget = error.needed  # tried in turn, since a budget sways the counts in the text
+            continue
+        if budget > request.budget:
+            raise too_small(request.budget, budget)
+        return made
+
+
+class _Packer:
+    def __init__(self, request: PackRequest, present: Snapshot, at: Snapshots) -> None:
+        self._request, self._present = request, present
+        self._at = cache(at)
+        self._meter = meter_for(request.tokenizer)
+        self._layout = cache(partial(Layout, present))
+        self._scope = Scope(request, present, self._at)
+        self._since = self._scope.since if request.since is None else request.since
+        self._earlier: Snapshot | None = None
+        if self._since is not None:
+            with suppress(Compacted):
+                self._earlier = self._at(self._since)
+        if request.since is None or self._earlier:
+            self._scope.check_roots(None if request.since is None else self._earlier)
+
+    def make(self, budget: int) -> Pack:
+        since = self._since
+        if since is None:
+            return self._full(budget)[0]
+        if self._earlier is None:
+            return self._full(budget, f"full pack, as revision {since} is compacted")[0]
+        if self._request.since is None:
+            return self._full(budget, changes_too=True)[0]
+
+        smaller = f"full pack, as it is smaller than the changes since {since}"
+        try:
+            delta, page = self._delta(budget)
+        except BudgetTooSmall as error:
+            try:
+                return self._full(budget, smaller)[0]
+            except BudgetTooSmall as other:
+                raise min(error, other, key=lambda each: each.needed) from None
+        if self._changes[0]:
+            with suppress(BudgetTooSmall):
+                full, full_page = self._full(budget if page.abridged else delta.tokens - 1, smaller)
+                if not full_page.abridged:
+                    return full
+        return delta
+
+    def _full(self, budget: int, *notices: str, changes_too: bool = False) -> tuple[Pack, Page]:
+        scope = self._scope
+        window = max(budget // _TOKENS_A_CANDIDATE, COUNTED if scope.focus else _LEAST_WINDOW)
+        while True:
+            view = View(scope, self._present, self._at, window)
+            frame = Frame(
+                self._present.revision,
+                handoffs=scope.handoffs,
+                missing=[*scope.expired, *view.missing],
+                notices=list(notices),
+                unsure=view.unsure,
+            )
+            pieces: list[Piece] = [*self._entries(self._rank(view))]
+            if changes_too:
+                changes, doubts = self._changes
+                frame = replace(frame, since=self._since, notices=doubts)
+                pieces = _best_first([*changes, *pieces])
+            made, page = self._fit_with_query(frame, pieces, view, budget)
+            if len(made.included) < len(view.nodes) or not view.cut:
+                return made, page
+            window *= 4
+
+    def _fit_with_query(
+        self, frame: Frame, pieces: list[Piece], view: View, budget: int
+    ) -> tuple[Pack, Page]:
+        unread = view.unread()
+        if (branch := view.widest) and (query := _query(branch)):
+            far = branch.link.source if branch.backward else branch.link.target
+            if far and self._meter.count(query) <= budget * _QUERY_SHARE:
+                with suppress(BudgetTooSmall):
+                    helpful = replace(frame, queries={far.prefix: query})
+                    return self._fit(helpful, pieces, unread, budget)
+        return self._fit(frame, pieces, unread, budget)
+
+    def _delta(self, budget: int) -> tuple[Pack, Page]:
+        changes, doubts = self._changes
+        entered = [c.node for c in changes if isinstance(c, Move) and c.kind == "entered"]
+        others = [
+            replace(change, least=change.node.least)
+            for change in changes
+            if isinstance(change, Edit) or change.kind != "entered"
+        ]
+        frame = Frame(self._present.revision, since=self._since, delta=True, notices=doubts)
+        return self._fit(frame, _best_first([*others, *self._entries(entered)]), Counter(), budget)
+
+    @cached_property
+    def _changes(self) -> tuple[list[Move | Edit], list[str]]:
+        """What differs from the earlier view, and a notice if not all of it was compared."""
+        assert self._earlier
+        scope, snapshots = self._scope.live(), (self._earlier, self._present)
+        old, new = (View(scope, snapshot, self._at, COUNTED) for snapshot in snapshots)
+        changes = list(compare(old, new, snapshots, self._at, self._layout))
+        if changes:
+            self._rank(old)
+            self._rank(new)
+        doubt = f"only {COUNTED} entities along each link were compared"
+        return changes, [doubt] if old.cut or new.cut else []
+
+    def _rank(self, view: View) -> list[Node]:
+        def text_of(record: Record) -> str:
+            return " ".join((record.token, *self._layout(record.type).cells(record)))
+
+        return rank(view.nodes.values(), self._present.commit_time, self._scope.focus, text_of)
+
+    def _entries(self, nodes: list[Node]) -> list[Entry]:
+        tables: dict[EntityType, tuple[Layout, Record]] = {}
+        entries = []
+        for node in nodes:
+            entity_type = node.record.type
+            if entity_type not in tables:
+                tables[entity_type] = self._layout(entity_type), node.record
+            layout, first = tables[entity_type]
+            entries.append(Entry(node, layout, node.least, first))
+        return entries
+
+    def _fit(
+        self, frame: Frame, pieces: Sequence[Piece], unread: Counter[str], budget: int
+    ) -> tuple[Pack, Page]:
+        composer = Composer(frame, pieces, unread)
+        write = data.write if self._request.format == "json" else text.write
+
+        def written(levels: dict[Piece, Level]) -> str:
+            return write(composer.page(levels))
+
+        reserve = _BRIEF_CHANGES if frame.delta else _BRIEF_ENTITIES
+        best = Fitter(pieces, written, self._meter.count, budget, reserve).fit()
+        page = composer.page(best.levels)
+        included = [node.token for table in page.tables for node in table.nodes]
+        if frame.delta:
+            included += [change.node.token for change, _ in page.changes]
+        omitted = dict(page.changes_left_out if frame.delta else page.left_out)
+        since = frame.since if frame.delta else None
+        name = self._meter.name
+        return Pack(best.text, best.tokens, included, omitted, frame.revision, since, name), page
+
+
+def _best_first(pieces: list[Piece]) -> list[Piece]:
+    return sorted(pieces, key=lambda piece: (piece.node.distance > 0, -piece.node.score))
+
+
+def _query(branch: Branch) -> str | None:
+    """A query for every entity of a branch."""
+    link, record = branch.link, branch.parent.record
+    far = link.source if branch.backward else link.target
+    if far is None:
+        return None
+    key = ", ".join(f"{p.name}: {compact_json(record.values[p.name])}" for p in record.type.key)
+    edge = f"-[:{link.relation}]->" if branch.backward else f"<-[:{link.relation}]-"
+    return f"MATCH (n:{far.name}){edge}(:{record.type.name} {{{key}}}) RETURN n"

@@ -1,0 +1,201 @@
+"""What a pack is made of: entities and changes, each of which it can show at three levels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ooctx.context.pack.cells import Difference
+from ooctx.context.pack.layout import Layout
+from ooctx.context.pack.scope import Handoff, Snapshots
+from ooctx.context.pack.view import Level, Node
+from ooctx.errors import Compacted
+from ooctx.graph.record import Record
+
+_HEADING_SIZE = 24
+_MOST_VERSIONS = 50
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    node: Node
+    layout: Layout
+    least: Level
+    first: Record  # the best of its type, which pays for the table's heading and shared values
+
+    def size(self, level: Level) -> int:
+        """About how many characters it adds to a pack."""
+        layout, record = self.layout, self.node.record
+        cells, size = layout.cells(record), len(self.node.token) + 1
+        shown = range(len(cells)) if level is Level.WHOLE else layout.essential
+        if record is self.first:
+            labelled = sum(len(layout.columns[n].label) + len(cells[n]) + 2 for n in shown)
+            return size + _HEADING_SIZE + labelled
+        shared = layout.cells(self.first)
+        return size + sum([len(cells[n]) + 1 for n in shown if cells[n] != shared[n]])
+
+
+@dataclass(eq=False)
+class Move:
+    """An entity's coming into the view or going out of it."""
+
+    node: Node
+    kind: Literal["entered", "left", "deleted", "expired"]
+    least: Level = Level.COUNT
+
+    def size(self, level: Level) -> int:
+        return len(self.node.token) + _HEADING_SIZE
+
+
+@dataclass(eq=False)
+class Edit:
+    """How an entity that stayed in the view differs from what it was."""
+
+    node: Node
+    layout: Layout
+    old: Record
+    at: Snapshots
+    least: Level = Level.COUNT
+
+    @cached_property
+    def differences(self) -> dict[int, list[Difference]]:
+        """By column."""
+        layout, new = self.layout, self.node.record
+        was, now = layout.values(self.old), layout.values(new)
+        pairs = enumerate(zip(layout.cells(self.old), layout.cells(new), strict=True))
+        return {n: [*layout.columns[n].differences(was, now)] for n, (a, b) in pairs if a != b}
+
+    @cached_property
+    def transitions(self) -> list[str]:
+        """The moves between the two versions, oldest first. `...` stands for any unread."""
+        moves: list[str] = []
+        record: Record | None = self.node.record
+        for _ in range(_MOST_VERSIONS):
+            if not self.layout.machine or record is None or record.version <= self.old.version:
+                return moves
+            moves[:0] = record.transitions.split()
+            if record.version == self.old.version + 1:
+                return moves
+            try:
+                (record,) = self.at(record.revision - 1).records([record.token])
+            except Compacted:
+                break
+        return ["...", *moves] if moves else []
+
+    @property
+    def new_state(self) -> str | None:
+        state = self.layout.state(self.node.record)
+        return None if state == self.layout.state(self.old) else state
+
+    def shown(self, level: Level) -> tuple[list[Difference], list[str]]:
+        """The differences to spell out, and the fields to name only."""
+        spelt, named = [], []
+        for number, differences in self.differences.items():
+            if level is Level.WHOLE or number in self.layout.essential:
+                spelt += differences
+            else:
+                named.append(self.layout.columns[number].name)
+        return spelt, named
+
+    def size(self, level: Level) -> int:
+        spelt, named = self.shown(level)
+        values = sum(len(each.place) + len(each.old) + len(each.new) + 7 for each in spelt)
+        return len(self.node.token) + _HEADING_SIZE + values + sum(map(len, named))
+
+
+Piece = Entry | Move | Edit
+
+
+@dataclass
+class Table:
+    layout: Layout
+    brief: bool
+    nodes: list[Node] = field(default_factory=list)
+
+    @property
+    def columns(self) -> Sequence[int]:
+        return self.layout.essential if self.brief else range(len(self.layout.columns))
+
+
+@dataclass
+class Frame:
+    """What a pack says whichever pieces it holds."""
+
+    revision: int
+    handoffs: list[Handoff] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    since: int | None = None  # what its changes are measured from
+    delta: bool = False  # whether it holds only those
+    notices: list[str] = field(default_factory=list)
+    unsure: set[str] = field(default_factory=set)
+    queries: dict[str, str] = field(default_factory=dict)  # how to fetch the rest, by type
+
+
+@dataclass
+class Page:
+    """One choice of pieces, in the order in which they are written."""
+
+    frame: Frame
+    tables: list[Table]
+    changes: list[tuple[Move | Edit, Level]]
+    left_out: Counter[str]
+    changes_left_out: Counter[str]
+
+    @property
+    def abridged(self) -> bool:
+        brief = (isinstance(c, Edit) and c.shown(level)[1] for c, level in self.changes)
+        counted = self.left_out or self.changes_left_out
+        return bool(counted) or any(table.brief for table in self.tables) or any(brief)
+
+    @property
+    def query(self) -> str | None:
+        return next((q for prefix, q in self.frame.queries.items() if self.left_out[prefix]), None)
+
+
+class Composer:
+    def __init__(self, frame: Frame, pieces: Sequence[Piece], unread: Counter[str]) -> None:
+        self._frame = frame
+        self._entities, self._changes = unread.copy(), Counter[str]()
+        self._nearest: dict[str, int] = {}
+        for piece in pieces:
+            prefix, distance = piece.node.record.type.prefix, piece.node.distance
+            if isinstance(piece, Entry) and not frame.delta:
+                self._entities[prefix] += 1
+            else:
+                self._changes[prefix] += 1
+            if distance < self._nearest.get(prefix, distance + 1):
+                self._nearest[prefix] = distance
+
+    def page(self, levels: dict[Piece, Level]) -> Page:
+        """Rank decides what is there but not where, so a small change moves few bytes."""
+        tables: dict[tuple[Layout, bool], Table] = {}
+        changes: list[tuple[Move | Edit, Level]] = []
+        entities_left, changes_left = self._entities.copy(), self._changes.copy()
+        for piece, level in levels.items():
+            if isinstance(piece, Entry):
+                layout = piece.layout
+                key = layout, level is Level.BRIEF and len(layout.essential) < len(layout.columns)
+                if key not in tables:
+                    tables[key] = Table(*key)
+                tables[key].nodes.append(piece.node)
+            else:
+                changes.append((piece, level))
+                changes_left[piece.node.record.type.prefix] -= 1
+        for table in tables.values():
+            left = changes_left if self._frame.delta else entities_left
+            left[table.layout.type.prefix] -= len(table.nodes)
+            table.nodes.sort(key=lambda node: (len(node.token), node.token))
+        changes.sort(key=lambda pair: (pair[0].node.distance, pair[0].node.token))
+        ordered = sorted(tables.values(), key=self._position)
+        return Page(self._frame, ordered, changes, _sorted(entities_left), _sorted(changes_left))
+
+    def _position(self, table: Table) -> tuple[int, str, bool]:
+        prefix = table.layout.type.prefix
+        return self._nearest[prefix], prefix, table.brief
+
+
+def _sorted(counts: Counter[str]) -> Counter[str]:
+    return Counter({prefix: count for prefix, count in sorted(counts.items()) if count})

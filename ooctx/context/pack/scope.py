@@ -1,0 +1,160 @@
+"""Turns a request's roots into the places that walks start from, opening handoffs on the way."""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ooctx import tokens
+from ooctx.context import facts
+from ooctx.context.pack.request import DEFAULT_DEPTH, PackRequest
+from ooctx.errors import LimitExceeded, NotFound, quote, suggest
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.schema import Schema
+
+Snapshots = Callable[[int], Snapshot]
+
+_FREE_DEPTH = 3
+_MOST_DEPTH = 100
+_MOST_HANDOFFS = 1000
+
+
+class Reach(NamedTuple):
+    depth: int
+    via: frozenset[str] | None
+    pin: int | None
+
+
+@dataclass
+class Start:
+    roots: list[str] = field(default_factory=list)
+    matches: list[str] = field(default_factory=list)
+    globs: list[str] = field(default_factory=list)
+
+
+class Handoff(NamedTuple):
+    token: str
+    note: str
+    revision: int
+
+
+def pinned(token: str, pin: int | None) -> str:
+    return token if pin is None else f"{token}@{pin}"
+
+
+class Scope:
+    def __init__(self, request: PackRequest, present: Snapshot, at: Snapshots) -> None:
+        self._request, self._present, self._at = request, present, at
+        self.starts: dict[Reach, Start] = {}
+        self.handoffs: list[Handoff] = []
+        self.expired: list[str] = []  # handoffs within handoffs that are no more
+        self.focus = request.focus or ""
+        self.named: list[tuple[str, int | None]] = []  # the caller's own, which must exist
+        self.since: int | None = None  # the earliest handoff of the present
+
+        reach = self._reach(DEFAULT_DEPTH, (), None)
+        self.named, waiting = self._add(request.roots, reach)
+        for token, pin in map(present.schema.locate, request.matches):
+            self._start(reach, pin).matches.append(token)
+        self._open(deque(waiting))
+
+    def check_roots(self, earlier: Snapshot | None = None) -> None:
+        """Refuse a root that doesn't exist, unless it did in the `earlier` snapshot."""
+        for pin in dict.fromkeys(pin for _, pin in self.named):
+            named = [token for token, own in self.named if own == pin]
+            snapshot = self._snapshot(pin)
+            for token, record in zip(named, snapshot.records(named), strict=True):
+                if not (record or (earlier and pin is None and earlier.records([token])[0])):
+                    snapshot.record(token)
+
+    def live(self) -> Scope:
+        """The part that can change, which leaves out whatever is pinned."""
+        live = copy.copy(self)
+        live.starts = {reach: start for reach, start in self.starts.items() if reach.pin is None}
+        return live
+
+    def _snapshot(self, pin: int | None) -> Snapshot:
+        return self._present if pin is None else self._at(pin)
+
+    def _start(self, reach: Reach, pin: int | None) -> Start:
+        return self.starts.setdefault(reach if pin is None else reach._replace(pin=pin), Start())
+
+    def _add(
+        self, roots: Sequence[str], reach: Reach
+    ) -> tuple[list[tuple[str, int | None]], list[tuple[str, int | None]]]:
+        """File the roots under their reach. Gives the entities among them, and the handoffs."""
+        entities, handoffs = [], []
+        for root in roots:
+            if isinstance(root, str) and root.startswith("/"):
+                facts.check_glob(root)
+                self._start(reach, None).globs.append(root)
+                continue
+            token, pin = self._present.schema.locate(root)
+            pin = reach.pin if pin is None else pin
+            if tokens.prefix_of(token) == tokens.BUILT_IN:
+                handoffs.append((token, pin))
+            else:
+                entities.append((token, pin))
+                self._start(reach, pin).roots.append(token)
+        return entities, handoffs
+
+    def _open(self, waiting: deque[tuple[str, int | None]]) -> None:
+        named, opened = set(waiting), set()
+        while waiting:
+            token, pin = each = waiting.popleft()
+            if each in opened:
+                continue
+            opened.add(each)
+            if len(opened) > _MOST_HANDOFFS:
+                raise LimitExceeded(
+                    f"A view holds at most {_MOST_HANDOFFS:,} handoffs. Hand over their roots."
+                )
+            (record,) = self._snapshot(pin).records([token])
+            if record is None and each in named:
+                raise NotFound(f"The handoff {token} has expired or never existed.", token=token)
+            if record is None:
+                self.expired.append(token)
+                continue
+            values = record.values
+            revision = values["revision"] or record.revision or self._present.revision
+            self.handoffs.append(Handoff(pinned(token, pin), values["note"], revision))
+            if pin is None:
+                self.since = revision if self.since is None else min(self.since, revision)
+            if self._request.focus is None and values["focus"]:
+                self.focus += f" {values['focus']}"
+            reach = self._reach(values["depth"], values["via"], pin)
+            waiting += self._add(values["roots"], reach)[1]
+
+    def _reach(self, depth: int, via: Sequence[str], pin: int | None) -> Reach:
+        """What the caller asked for outranks what was handed over."""
+        request, schema = self._request, self._present.schema
+        depth = depth if request.depth is None else request.depth
+        if request.via is None and not via:
+            chosen = None
+        else:
+            names = via if request.via is None else request.via
+            chosen = frozenset(_relation(schema, name) for name in names)
+        if depth > _MOST_DEPTH:
+            raise LimitExceeded(f"A pack goes at most {_MOST_DEPTH} hops, not {depth}.")
+        if depth > _FREE_DEPTH and chosen is None:
+            raise LimitExceeded(
+                f"Past {_FREE_DEPTH} hops a pack needs `via`, the relations to follow. "
+                f"Choose from {', '.join(_relations(schema))}.",
+                choices=_relations(schema),
+            )
+        return Reach(depth, chosen, pin)
+
+
+def _relations(schema: Schema) -> list[str]:
+    links = sorted(schema.links, key=lambda link: (link.source.built_in, link.relation))
+    return list(dict.fromkeys(link.relation for link in links))
+
+
+def _relation(schema: Schema, name: str) -> str:
+    relations = _relations(schema)
+    if name not in relations:
+        raise NotFound(f"There is no relation {quote(name)}. {suggest(name, relations)}")
+    return name

@@ -1,0 +1,125 @@
+"""The verbs that turn the graph into text for a model, and pass a view between agents."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import Any, Unpack
+
+from ooctx.context import pack as packs
+from ooctx.context.pack import Format, Pack, PackRequest, Tokenizer
+from ooctx.context.pack.request import DEFAULT_DEPTH
+from ooctx.context.pack.scope import Scope, pinned
+from ooctx.errors import InvalidEntity, quote
+from ooctx.lifecycle.commands import WriteOptions
+from ooctx.query.result import Edge, Path, Result
+from ooctx.schema.declarations import parse_lifetime
+from ooctx.schema.entity import Entity
+from ooctx.store.reading import Reading
+from ooctx.store.writing import Writing
+from ooctx.tokens import BUILT_IN
+
+Roots = str | Entity | Result | Iterable[str | Entity | Result]
+
+
+class Packing(Reading, Writing):
+    def pack(
+        self,
+        tokens: Roots,
+        budget: int = 4000,
+        depth: int | None = None,
+        via: str | Iterable[str] | None = None,
+        focus: str | None = None,
+        since: int | None = None,
+        *,
+        format: Format = "text",
+        tokenizer: Tokenizer | None = None,
+    ) -> Pack:
+        """The roots and what lies within `depth` links of them, in at most `budget` tokens.
+
+        A root is a token, an entity, a handoff, a glob of facts or a query's result. `depth`
+        is 2, or a handoff's own. `via` names the relations to follow, and `focus` the words
+        that matter most. With `since`, it gives only what changed after that revision.
+        """
+        roots, matches = self._roots(tokens)
+        request = PackRequest(
+            roots, budget, depth, _relations(via), focus, since, format, tokenizer, matches
+        )
+        return self._pack(request)
+
+    def handoff(
+        self,
+        tokens: Roots,
+        note: str = "",
+        *,
+        depth: int = DEFAULT_DEPTH,
+        via: str | Iterable[str] | None = None,
+        focus: str | None = None,
+        ttl: str | timedelta | float | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Any:
+        """Store a view, and return the short `ctx:` token by which anyone can pack it."""
+        roots, matches = self._roots(tokens)
+        relations, snapshot = _relations(via), self._snapshot()
+        request = PackRequest(roots + matches, depth=depth, via=relations, focus=focus)
+        Scope(request, snapshot, self._snapshot).check_roots()
+        handoff = self.schema.class_of(self.schema.types[BUILT_IN])(
+            roots=list(request.roots),
+            depth=0 if relations == () else DEFAULT_DEPTH if depth is None else depth,
+            via=list(relations or ()),
+            focus=focus or "",
+            note=note,
+            # A repeat must send the same fields, so there the commit's own revision stands in.
+            revision=0 if options.get("request_id") else snapshot.revision,
+            expire_time=None if ttl is None else snapshot.now + _lifetime(ttl),
+        )
+        saved = self._save(handoff, options)
+        return saved if options.get("dry_run") else saved.ctx.token
+
+    def _pack(self, request: PackRequest) -> Pack:
+        return packs.pack(request, self._snapshot(), self._snapshot)
+
+    def _roots(self, given: Roots) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The tokens and globs that were named, and the tokens that queries found."""
+        roots: dict[str, None] = {}
+        matches: dict[str, None] = {}
+        one = isinstance(given, str | bytes | Entity | Result) or not isinstance(given, Iterable)
+        each: Any
+        for each in [given] if one else given:  # type: ignore[union-attr]
+            if isinstance(each, Result):
+                found = dict.fromkeys(_tokens_in(each.rows))
+                if each.rows and not found:
+                    raise InvalidEntity(
+                        "This result holds no entity to pack. Return a node or a path, "
+                        "as in RETURN o, not only values such as o.id."
+                    )
+                matches |= found
+            elif isinstance(each, str) and each.startswith("/"):
+                roots[each] = None
+            else:
+                roots[pinned(*self.schema.locate(each))] = None
+        return tuple(roots), tuple(matches)
+
+
+def _lifetime(ttl: str | timedelta | float) -> timedelta:
+    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    if span := parse_lifetime(f"{seconds:f}s" if isinstance(seconds, int | float) else str(ttl)):
+        return span
+    raise InvalidEntity(f'`ttl` takes "15m", a timedelta or seconds, not {quote(ttl)}.')
+
+
+def _relations(via: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    if not isinstance(via, Iterable | None):
+        raise InvalidEntity(f"`via` takes the names of relations, not {quote(via)}.")
+    return None if via is None else (via,) if isinstance(via, str) else tuple(via)
+
+
+def _tokens_in(value: Any) -> Iterator[str]:
+    match value:
+        case Entity():
+            yield value.ctx.token
+        case Edge():
+            yield from (value.source, value.target)
+        case Path():
+            yield from _tokens_in(value.nodes)
+        case list() | dict():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _tokens_in(item)
