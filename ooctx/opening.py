@@ -6,7 +6,7 @@ from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from ooctx.errors import SchemaError
+from ooctx.errors import InvalidEntity, SchemaError
 from ooctx.graph.cache import DEFAULT_BYTES
 from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Clock, Timeline
@@ -54,6 +54,12 @@ def open(
     check_text("actor", actor)
     if not isinstance(schema, Schema | None):
         raise SchemaError("`schema` is what ooctx.load returns, not a path.")
+    if location.startswith("grpc://"):
+        from ooctx.client.store import connect
+
+        if clock:
+            raise InvalidEntity("A server has its own clock. Give `clock` to the store it serves.")
+        return connect(location, schema or schema_from, namespace, actor, limits)
     backend = open_backend(location, namespace, create=schema is not None)
     try:
         if schema is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -15,7 +16,6 @@ from ooctx.graph.record import Record
 from ooctx.query.result import Edge, Path
 from ooctx.schema.entity import Entity, Origin
 from ooctx.schema.message import Enum, Message
-from ooctx.schema.ordering import from_micros
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Version
 from ooctx.v1 import value_pb2 as pb
@@ -62,7 +62,7 @@ def _encode(value: Any, depth: int) -> pb.Value:
             return pb.Value(date_value=value.isoformat())
         case timedelta():
             return pb.Value(duration_value=value)
-        case Entity():
+        case Entity() | Record():
             return pb.Value(entity_value=encode_entity(value))
         case Message():
             return pb.Value(message_value=_packed(value._codec.message.full_name, bytes(value)))
@@ -82,29 +82,46 @@ def _encode(value: Any, depth: int) -> pb.Value:
 
 
 def encode_map(values: Mapping[Any, Any], depth: int = 0) -> pb.ValueMap:
-    entries = [pb.ValueMap.Entry(key=encode(k), value=encode(v, depth)) for k, v in values.items()]
-    return pb.ValueMap(entries=entries)
+    if not isinstance(values, Mapping):
+        raise InvalidEntity(f"Expected a dict of names and values, not {type(values).__name__}.")
+    encoded = pb.ValueMap()
+    for key, value in values.items():
+        try:
+            encoded.entries.add(key=encode(key), value=encode(value, depth))
+        except InvalidEntity as error:
+            raise InvalidEntity(f"{quote(key)}: {error}") from None
+    return encoded
 
 
-def encode_entity(entity: Entity) -> pb.Entity:
-    """The object as it is now, with the metadata of the version that it was made from."""
-    data = _packed(entity._codec.message.full_name, bytes(entity))
-    return _entity(entity._origin, data) if entity._origin else pb.Entity(data=data)
+def encode_entity(entity: Entity | Record) -> pb.Entity:
+    """An object goes as it is now, with the metadata of the version that it was made from."""
+    if isinstance(entity, Record):
+        return _entity(entity, entity.type.message.full_name, entity.data)
+    encoded = _entity(entity._origin, entity._codec.message.full_name, bytes(entity))
+    encoded.transitions.extend(entity._steps)
+    return encoded
 
 
-def encode_record(record: Record) -> pb.Entity:
-    return _entity(record, _packed(record.type.message.full_name, record.data))
+def _entity(origin: Origin | None, full_name: str, data: bytes) -> pb.Entity:
+    # Filled in place, which takes a third of the time of nested constructors.
+    entity = pb.Entity()
+    entity.data.type_url, entity.data.value = _TYPE_URL + full_name, data
+    if origin:
+        entity.token, entity.version = origin.token, origin.version
+        entity.revision = origin.revision
+        entity.update_time.FromMicroseconds(origin.time)
+        if origin.expires is not None:
+            entity.expire_time.FromMicroseconds(origin.expires)
+    return entity
 
 
-def _entity(origin: Origin, data: any_pb2.Any) -> pb.Entity:
-    return pb.Entity(
-        token=origin.token,
-        version=origin.version,
-        revision=origin.revision,
-        update_time=from_micros(origin.time),
-        expire_time=None if origin.expires is None else from_micros(origin.expires),
-        data=data,
-    )
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InvalidEntity(f"That is not JSON: {error}.") from None
+    except RecursionError:
+        raise LimitExceeded("That JSON nests too deeply.") from None
 
 
 def _encode_edge(edge: Edge) -> pb.Edge:
@@ -134,6 +151,8 @@ class Decoder:
 
     def _convert(self, kind: str | None, held: Any) -> Any:
         match kind:
+            case "json":
+                return parse_json(held)
             case "decimal_value":
                 return Decimal(held)
             case "time_value":
@@ -157,6 +176,10 @@ class Decoder:
         return held
 
     def map(self, values: pb.ValueMap) -> dict[Any, Any]:
+        if values.json:
+            if not isinstance(parsed := parse_json(values.json), dict):
+                raise InvalidEntity(f"Expected a JSON object, not a {type(parsed).__name__}.")
+            return parsed
         try:
             return {self.value(entry.key): self.value(entry.value) for entry in values.entries}
         except TypeError:
@@ -169,7 +192,10 @@ class Decoder:
         return self._schema.classes[name].parse(packed.value)
 
     def entity(self, entity: pb.Entity) -> Any:
-        return self._load(self.record(entity)) if entity.version else self.message(entity.data)
+        decoded = self._load(self.record(entity)) if entity.version else self.message(entity.data)
+        if entity.transitions:
+            decoded._steps = tuple(entity.transitions)
+        return decoded
 
     def record(self, entity: pb.Entity) -> Record:
         expires = entity.expire_time.ToMicroseconds() if entity.HasField("expire_time") else None

@@ -27,7 +27,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14ooctx/v1/value.proto\x12\x08ooctx.v1\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\x04\n\x05Value\x12\x14\n\nbool_value\x18\x01 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x02 \x01(\x03H\x00\x12\x16\n\x0c\x64ouble_value\x18\x03 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\x04 \x01(\tH\x00\x12\x15\n\x0b\x62ytes_value\x18\x05 \x01(\x0cH\x00\x12\x17\n\rdecimal_value\x18\x06 \x01(\tH\x00\x12\x30\n\ntime_value\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\x14\n\ndate_value\x18\x08 \x01(\tH\x00\x12\x33\n\x0e\x64uration_value\x18\t \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12)\n\nlist_value\x18\n \x01(\x0b\x32\x13.ooctx.v1.ValueListH\x00\x12\'\n\tmap_value\x18\x0b \x01(\x0b\x32\x12.ooctx.v1.ValueMapH\x00\x12-\n\rmessage_value\x18\x0c \x01(\x0b\x32\x14.google.protobuf.AnyH\x00\x12(\n\x0c\x65ntity_value\x18\r \x01(\x0b\x32\x10.ooctx.v1.EntityH\x00\x12$\n\nedge_value\x18\x0e \x01(\x0b\x32\x0e.ooctx.v1.EdgeH\x00\x12$\n\npath_value\x18\x0f \x01(\x0b\x32\x0e.ooctx.v1.PathH\x00\x12\x14\n\nuint_value\x18\x10 \x01(\x04H\x00\x42\x06\n\x04kind\",\n\tValueList\x12\x1f\n\x06values\x18\x01 \x03(\x0b\x32\x0f.ooctx.v1.Value\"|\n\x08ValueMap\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.ooctx.v1.ValueMap.Entry\x1a\x45\n\x05\x45ntry\x12\x1c\n\x03key\x18\x01 \x01(\x0b\x32\x0f.ooctx.v1.Value\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.ooctx.v1.Value\"\xc0\x01\n\x06\x45ntity\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\"\n\x04\x64\x61ta\x18\x06 \x01(\x0b\x32\x14.google.protobuf.Any\"`\n\x04\x45\x64ge\x12\x10\n\x08relation\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12&\n\nproperties\x18\x04 \x01(\x0b\x32\x12.ooctx.v1.ValueMap\"F\n\x04Path\x12\x1f\n\x05nodes\x18\x01 \x03(\x0b\x32\x10.ooctx.v1.Entity\x12\x1d\n\x05\x65\x64ges\x18\x02 \x03(\x0b\x32\x0e.ooctx.v1.Edgeb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14ooctx/v1/value.proto\x12\x08ooctx.v1\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x04\n\x05Value\x12\x14\n\nbool_value\x18\x01 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x02 \x01(\x03H\x00\x12\x16\n\x0c\x64ouble_value\x18\x03 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\x04 \x01(\tH\x00\x12\x15\n\x0b\x62ytes_value\x18\x05 \x01(\x0cH\x00\x12\x17\n\rdecimal_value\x18\x06 \x01(\tH\x00\x12\x30\n\ntime_value\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\x14\n\ndate_value\x18\x08 \x01(\tH\x00\x12\x33\n\x0e\x64uration_value\x18\t \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12)\n\nlist_value\x18\n \x01(\x0b\x32\x13.ooctx.v1.ValueListH\x00\x12\'\n\tmap_value\x18\x0b \x01(\x0b\x32\x12.ooctx.v1.ValueMapH\x00\x12-\n\rmessage_value\x18\x0c \x01(\x0b\x32\x14.google.protobuf.AnyH\x00\x12(\n\x0c\x65ntity_value\x18\r \x01(\x0b\x32\x10.ooctx.v1.EntityH\x00\x12$\n\nedge_value\x18\x0e \x01(\x0b\x32\x0e.ooctx.v1.EdgeH\x00\x12$\n\npath_value\x18\x0f \x01(\x0b\x32\x0e.ooctx.v1.PathH\x00\x12\x14\n\nuint_value\x18\x10 \x01(\x04H\x00\x12\x0e\n\x04json\x18\x11 \x01(\tH\x00\x42\x06\n\x04kind\",\n\tValueList\x12\x1f\n\x06values\x18\x01 \x03(\x0b\x32\x0f.ooctx.v1.Value\"\x8a\x01\n\x08ValueMap\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.ooctx.v1.ValueMap.Entry\x12\x0c\n\x04json\x18\x02 \x01(\t\x1a\x45\n\x05\x45ntry\x12\x1c\n\x03key\x18\x01 \x01(\x0b\x32\x0f.ooctx.v1.Value\x12\x1e\n\x05value\x18\x02 \x01(\x0b\x32\x0f.ooctx.v1.Value\"\xf1\x01\n\x06\x45ntity\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\"\n\x04\x64\x61ta\x18\x06 \x01(\x0b\x32\x14.google.protobuf.Any\x12\x0c\n\x04json\x18\x07 \x01(\t\x12\x0c\n\x04type\x18\x08 \x01(\t\x12\x13\n\x0btransitions\x18\t \x03(\t\"`\n\x04\x45\x64ge\x12\x10\n\x08relation\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12&\n\nproperties\x18\x04 \x01(\x0b\x32\x12.ooctx.v1.ValueMap\"F\n\x04Path\x12\x1f\n\x05nodes\x18\x01 \x03(\x0b\x32\x10.ooctx.v1.Entity\x12\x1d\n\x05\x65\x64ges\x18\x02 \x03(\x0b\x32\x0e.ooctx.v1.Edgeb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,17 +35,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'ooctx.v1.value_pb2', _globa
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_VALUE']._serialized_start=127
-  _globals['_VALUE']._serialized_end=677
-  _globals['_VALUELIST']._serialized_start=679
-  _globals['_VALUELIST']._serialized_end=723
-  _globals['_VALUEMAP']._serialized_start=725
-  _globals['_VALUEMAP']._serialized_end=849
-  _globals['_VALUEMAP_ENTRY']._serialized_start=780
-  _globals['_VALUEMAP_ENTRY']._serialized_end=849
-  _globals['_ENTITY']._serialized_start=852
-  _globals['_ENTITY']._serialized_end=1044
-  _globals['_EDGE']._serialized_start=1046
-  _globals['_EDGE']._serialized_end=1142
-  _globals['_PATH']._serialized_start=1144
-  _globals['_PATH']._serialized_end=1214
+  _globals['_VALUE']._serialized_end=693
+  _globals['_VALUELIST']._serialized_start=695
+  _globals['_VALUELIST']._serialized_end=739
+  _globals['_VALUEMAP']._serialized_start=742
+  _globals['_VALUEMAP']._serialized_end=880
+  _globals['_VALUEMAP_ENTRY']._serialized_start=811
+  _globals['_VALUEMAP_ENTRY']._serialized_end=880
+  _globals['_ENTITY']._serialized_start=883
+  _globals['_ENTITY']._serialized_end=1124
+  _globals['_EDGE']._serialized_start=1126
+  _globals['_EDGE']._serialized_end=1222
+  _globals['_PATH']._serialized_start=1224
+  _globals['_PATH']._serialized_end=1294
 # @@protoc_insertion_point(module_scope)

@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Value(_message.Message):
-    __slots__ = ("bool_value", "int_value", "double_value", "string_value", "bytes_value", "decimal_value", "time_value", "date_value", "duration_value", "list_value", "map_value", "message_value", "entity_value", "edge_value", "path_value", "uint_value")
+    __slots__ = ("bool_value", "int_value", "double_value", "string_value", "bytes_value", "decimal_value", "time_value", "date_value", "duration_value", "list_value", "map_value", "message_value", "entity_value", "edge_value", "path_value", "uint_value", "json")
     BOOL_VALUE_FIELD_NUMBER: _ClassVar[int]
     INT_VALUE_FIELD_NUMBER: _ClassVar[int]
     DOUBLE_VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,7 @@ class Value(_message.Message):
     EDGE_VALUE_FIELD_NUMBER: _ClassVar[int]
     PATH_VALUE_FIELD_NUMBER: _ClassVar[int]
     UINT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    JSON_FIELD_NUMBER: _ClassVar[int]
     bool_value: bool
     int_value: int
     double_value: float
@@ -45,7 +46,8 @@ class Value(_message.Message):
     edge_value: Edge
     path_value: Path
     uint_value: int
-    def __init__(self, bool_value: _Optional[bool] = ..., int_value: _Optional[int] = ..., double_value: _Optional[float] = ..., string_value: _Optional[str] = ..., bytes_value: _Optional[bytes] = ..., decimal_value: _Optional[str] = ..., time_value: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., date_value: _Optional[str] = ..., duration_value: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., list_value: _Optional[_Union[ValueList, _Mapping]] = ..., map_value: _Optional[_Union[ValueMap, _Mapping]] = ..., message_value: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., entity_value: _Optional[_Union[Entity, _Mapping]] = ..., edge_value: _Optional[_Union[Edge, _Mapping]] = ..., path_value: _Optional[_Union[Path, _Mapping]] = ..., uint_value: _Optional[int] = ...) -> None: ...
+    json: str
+    def __init__(self, bool_value: _Optional[bool] = ..., int_value: _Optional[int] = ..., double_value: _Optional[float] = ..., string_value: _Optional[str] = ..., bytes_value: _Optional[bytes] = ..., decimal_value: _Optional[str] = ..., time_value: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., date_value: _Optional[str] = ..., duration_value: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., list_value: _Optional[_Union[ValueList, _Mapping]] = ..., map_value: _Optional[_Union[ValueMap, _Mapping]] = ..., message_value: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., entity_value: _Optional[_Union[Entity, _Mapping]] = ..., edge_value: _Optional[_Union[Edge, _Mapping]] = ..., path_value: _Optional[_Union[Path, _Mapping]] = ..., uint_value: _Optional[int] = ..., json: _Optional[str] = ...) -> None: ...
 
 class ValueList(_message.Message):
     __slots__ = ("values",)
@@ -54,7 +56,7 @@ class ValueList(_message.Message):
     def __init__(self, values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class ValueMap(_message.Message):
-    __slots__ = ("entries",)
+    __slots__ = ("entries", "json")
     class Entry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -63,24 +65,32 @@ class ValueMap(_message.Message):
         value: Value
         def __init__(self, key: _Optional[_Union[Value, _Mapping]] = ..., value: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    JSON_FIELD_NUMBER: _ClassVar[int]
     entries: _containers.RepeatedCompositeFieldContainer[ValueMap.Entry]
-    def __init__(self, entries: _Optional[_Iterable[_Union[ValueMap.Entry, _Mapping]]] = ...) -> None: ...
+    json: str
+    def __init__(self, entries: _Optional[_Iterable[_Union[ValueMap.Entry, _Mapping]]] = ..., json: _Optional[str] = ...) -> None: ...
 
 class Entity(_message.Message):
-    __slots__ = ("token", "version", "revision", "update_time", "expire_time", "data")
+    __slots__ = ("token", "version", "revision", "update_time", "expire_time", "data", "json", "type", "transitions")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     UPDATE_TIME_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    JSON_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     token: str
     version: int
     revision: int
     update_time: _timestamp_pb2.Timestamp
     expire_time: _timestamp_pb2.Timestamp
     data: _any_pb2.Any
-    def __init__(self, token: _Optional[str] = ..., version: _Optional[int] = ..., revision: _Optional[int] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., data: _Optional[_Union[_any_pb2.Any, _Mapping]] = ...) -> None: ...
+    json: str
+    type: str
+    transitions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, token: _Optional[str] = ..., version: _Optional[int] = ..., revision: _Optional[int] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., data: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., json: _Optional[str] = ..., type: _Optional[str] = ..., transitions: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Edge(_message.Message):
     __slots__ = ("relation", "source", "target", "properties")

@@ -1,0 +1,143 @@
+"""The channel to a server, with its deadlines and retries."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import quote as percent_encode
+
+import grpc
+
+from ooctx.client import messages
+from ooctx.client.failures import decode_status
+from ooctx.client.messages import METHODS, SERVICE
+from ooctx.errors import InvalidEntity, Unavailable, quote, suggest
+
+T = TypeVar("T")
+Metadata = tuple[tuple[str, str], ...]
+
+# The asyncio interface sets this, to be handed a way to cancel each call that is made for a task.
+on_call: ContextVar[Callable[[Callable[[], Any]], None] | None] = ContextVar(
+    "on_call", default=None
+)
+
+_SETTINGS = {"timeout": 60.0, "retry": 2.0}  # seconds
+_LONGEST_SETTING = 10**7
+_ERROR_BYTES = 48 * 1024  # proxies tend to stop at 60 KiB
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_metadata_size", 2 * _ERROR_BYTES),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.use_local_subchannel_pool", 1),  # or a new channel inherits an old one's backoff
+    ("grpc.enable_retries", 0),
+]
+
+
+class Connection:
+    def __init__(self, url: str, namespace: str) -> None:
+        self.address, settings = _parse(url)
+        self.timeout, self._retry_seconds = settings["timeout"], settings["retry"]
+        self.revision = 0  # the newest that any response has told of
+        self.closed = False
+        self._namespace = namespace
+        self._channel = grpc.insecure_channel(f"dns:///{self.address}", _CHANNEL_OPTIONS)
+        self._stubs = {verb: self._stub(method) for verb, method in METHODS.items()}
+
+    @property
+    def retries(self) -> bool:
+        return self._retry_seconds > 0
+
+    def metadata(self, actor: str) -> Metadata:
+        named = {messages.ACTOR: actor, messages.NAMESPACE: self._namespace}
+        return (
+            (messages.MAX_REPLY_BYTES, str(2**31 - 1)),
+            (messages.MAX_ERROR_BYTES, str(_ERROR_BYTES)),
+            *((key, percent_encode(name)) for key, name in named.items() if name),
+        )
+
+    def call(self, verb: str, request: Any, metadata: Metadata) -> Any:
+        """One unary call. It may be sent again, so a write needs a request id."""
+
+        def attempt(timeout: float) -> Any:
+            if (register := on_call.get()) is None:
+                return self._stubs[verb](request, timeout, metadata)
+            future = self._stubs[verb].future(request, timeout, metadata)
+            register(future.cancel)
+            return future.result()
+
+        response = self.retrying(attempt)
+        self.saw(response.header.revision)
+        return response
+
+    def start(
+        self, verb: str, request: Any, metadata: Metadata, timeout: float | None = None
+    ) -> Any:
+        """A call just as gRPC makes it: sent once, and failing with `grpc.RpcError`."""
+        self._check_open()
+        try:
+            return self._stubs[verb](request, timeout, metadata)
+        except ValueError:  # another thread has just closed the channel
+            self._check_open()
+            raise
+
+    def retrying(self, attempt: Callable[[float], T]) -> T:
+        """Try again for a short while if the server is away, all within one deadline."""
+        deadline, give_up = time.monotonic() + self.timeout, None
+        waits = pauses()
+        while True:
+            self._check_open()
+            try:
+                return attempt(deadline - time.monotonic())
+            except grpc.RpcError as failed:
+                now = time.monotonic()
+                give_up = give_up or min(now + self._retry_seconds, deadline)
+                if failed.code() is not grpc.StatusCode.UNAVAILABLE or now >= give_up:
+                    raise decode_status(failed, self.address) from None
+                time.sleep(min(next(waits), give_up - now))
+
+    def saw(self, revision: int) -> None:
+        if revision > self.revision:
+            self.revision = revision
+
+    def close(self) -> None:
+        self.closed = True
+        self._channel.close()
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise Unavailable("This store is closed. Open it again.")
+
+    def _stub(self, method: messages.Method) -> Any:
+        return getattr(self._channel, messages.shape(method))(
+            f"/{SERVICE.full_name}/{method.name}",
+            method.request.SerializeToString,
+            method.response.FromString,
+            _registered_method=True,
+        )
+
+
+def pauses() -> Iterator[float]:
+    """How long to wait before each new attempt."""
+    longest = 0.05
+    while True:
+        yield random.uniform(longest / 2, longest)
+        longest = min(longest * 2, 0.5)
+
+
+def _parse(url: str) -> tuple[str, dict[str, float]]:
+    form = "A server's URL is grpc://host:port, with ?timeout=SECONDS&retry=SECONDS if you wish."
+    try:
+        parts = urlsplit(url)
+        given = {name: float(text) for name, text in parse_qsl(parts.query, keep_blank_values=True)}
+        valid = parts.hostname and parts.port and not parts.path.strip("/") and not parts.username
+    except ValueError:
+        raise InvalidEntity(form) from None
+    if not valid or not all(0 <= seconds <= _LONGEST_SETTING for seconds in given.values()):
+        raise InvalidEntity(form)
+    for name in given.keys() - _SETTINGS.keys():
+        raise InvalidEntity(f"A URL has no setting {quote(name)}. {suggest(name, _SETTINGS)}")
+    return parts.netloc, _SETTINGS | given

@@ -1,0 +1,61 @@
+"""A snapshot whose three primitives are calls to the server."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot, Tokens
+from ooctx.schema.model import Index
+from ooctx.schema.ordering import from_micros
+from ooctx.v1.common_pb2 import Moment
+
+if TYPE_CHECKING:
+    from ooctx.client.store import RemoteStore
+
+_KEYS_PER_CALL = 10_000  # each is at most 1 KiB, so that a request stays under the server's limit
+
+
+class RemoteSnapshot(Snapshot):
+    def __init__(self, store: RemoteStore, revision: int, time: int, *, fixed: bool = True) -> None:
+        """One that is not `fixed` is a transaction's, which shows its writes as they are made."""
+        self.schema, self.revision, self.time = store.schema, revision, time
+        self.moment = Moment(revision=revision, time=from_micros(time)) if fixed else None
+        self._store = store
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        return [
+            self._store._record(entity) if entity.version else None
+            for start in range(0, len(tokens), _KEYS_PER_CALL)
+            for page in self._store._pages(
+                "batch_get",
+                tokens=tokens[start : start + _KEYS_PER_CALL],
+                allow_missing=True,
+                at=self.moment,
+            )
+            for entity in page.entities
+        ]
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        parts = (keys[i : i + _KEYS_PER_CALL] for i in range(0, len(keys), _KEYS_PER_CALL))
+        return [found for part in parts for found in self._read(index, len(part), limit, keys=part)]
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        return self._read(index, 1, limit, range={"low": low, "high": high})[0]
+
+    def _read(self, index: Index, answers: int, limit: int | None, **which: Any) -> list[Tokens]:
+        found: list[list[str]] = [[] for _ in range(answers)]
+        request = {"index": index.name, "limit": limit, "at": self.moment, **which}
+        for page in self._store._pages("read_index", **request):
+            for run in page.runs:
+                found[run.position].extend(run.tokens)
+        return list(map(tuple, found))

@@ -1,0 +1,258 @@
+"""The store whose engine runs in a server."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, Self, Unpack
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from ooctx import wire
+from ooctx.client import messages
+from ooctx.client.connection import Connection
+from ooctx.client.snapshot import RemoteSnapshot
+from ooctx.client.watch import RemoteWatch
+from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, QueryError, Unavailable, quote
+from ooctx.graph.changes import Version
+from ooctx.graph.log import Watch
+from ooctx.graph.record import Record
+from ooctx.lifecycle.commands import Call, Command, Delete, WriteOptions
+from ooctx.lifecycle.requests import Request, check_text
+from ooctx.lifecycle.writer import restore_result
+from ooctx.query import Limits
+from ooctx.query.result import Result
+from ooctx.schema.entity import Entity
+from ooctx.schema.schema import Schema
+from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.reading import Moment
+from ooctx.tokens import MAX_TOKEN_BYTES
+from ooctx.v1 import common_pb2, value_pb2
+
+MakeSchema = Callable[[Sequence[FileDescriptorProto]], Schema]
+
+
+class RemoteStore(ContextStore):
+    def __init__(
+        self, connection: Connection, schema: Schema | MakeSchema, actor: str, limits: Limits | None
+    ) -> None:
+        self._connection = connection
+        self._metadata = connection.metadata(actor)
+        self._own_limits = limits
+        self._past: RemoteSnapshot | None = None
+        self._owns_connection = True
+        files = self._send("get_schema").files
+        self.schema = schema if isinstance(schema, Schema) else schema(files)
+        self._plain = wire.Decoder(self.schema, lambda record: self._entities([record])[0])
+
+    def at(self, moment: Moment) -> RemoteStore:
+        past = self._view()
+        past._past = self._snapshot(moment)
+        return past
+
+    def as_actor(self, actor: str) -> Self:
+        """The same store, with another name on its commits."""
+        check_text("actor", actor)
+        view = self._view()
+        view._metadata = self._connection.metadata(actor)
+        return view
+
+    def query(
+        self,
+        text: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        at: Moment | None = None,
+        limits: Limits | None = None,
+    ) -> Result:
+        if at is not None:
+            return self.at(at).query(text, params, limits=limits)
+        limits = limits or self._own_limits
+        try:
+            request = self._request(
+                "query",
+                text=text,
+                params=wire.encode_map(params or {}),
+                limits=limits and dataclasses.asdict(limits),
+                at=self._moment(),
+            )
+        except InvalidEntity as error:
+            raise QueryError(str(error)) from None
+        pages, decoder = list(self._paging("query", request)), self._decoder()
+        rows = [decoder.value(row) for page in pages for row in page.rows]
+        first = pages[0]
+        return Result(list(first.columns), rows, first.header.revision, list(first.notices))
+
+    def describe(self) -> str:
+        return str(self._send("describe").text)
+
+    def history(self, token: str) -> list[Version]:
+        pages = self._pages("history", token=self._spelled(token), at=self._moment())
+        commits = (messages.decode_commit(c, self._plain) for page in pages for c in page.commits)
+        stamps = (dict(vars(commit)) for commit in commits)
+        return [Version(**vars(stamp.pop("changes")[0]), **stamp) for stamp in stamps]
+
+    def watch(
+        self,
+        since: int | None = None,
+        *,
+        types: Iterable[str | type[Entity]] = (),
+        tokens: Iterable[str] = (),
+        facts: Iterable[str] = (),
+    ) -> Watch:
+        request = self._request(
+            "watch",
+            since=self._snapshot(since).revision,
+            types=[self.schema.type_named(each).prefix for each in _listed(types)],
+            tokens=map(self._spelled, _listed(tokens)),
+            facts=_listed(facts),
+        )
+        return RemoteWatch(self._connection, request, self._metadata, self._plain)
+
+    def transaction(self, **options: Unpack[WriteOptions]) -> AbstractContextManager[Transaction]:
+        from ooctx.client.transaction import transact
+
+        return transact(self, self._options(options))
+
+    def close(self) -> None:
+        if self._owns_connection:
+            self._connection.close()
+
+    def _view(self) -> Self:
+        view = copy.copy(self)
+        view._owns_connection = False
+        return view
+
+    def _snapshot(self, at: Moment | None = None) -> RemoteSnapshot:
+        if at is None and self._past:
+            return self._past
+        head = self._send("get_head", at=_encode_moment(at))
+        if self._past and head.header.revision > self._past.revision:
+            raise NotFound(f"This view of the store ends at revision {self._past.revision}.")
+        return RemoteSnapshot(self, head.header.revision, head.time.ToMicroseconds())
+
+    def _moment(self) -> common_pb2.Moment | None:
+        return self._past.moment if self._past else None
+
+    def _generation(self) -> Hashable:
+        return self._past.revision if self._past else self._connection.revision
+
+    def _records(self, tokens: Sequence[str]) -> list[Record]:
+        spelled = list(map(self._spelled, tokens))
+        if len(spelled) == 1 and not self._past:
+            return [self._record(self._send("get", token=spelled[0]).entity)]
+        pages = self._pages("batch_get", tokens=spelled, at=self._moment())
+        return [self._record(entity) for page in pages for entity in page.entities]
+
+    def _find(self, prefix: str, where: Mapping[str, Any]) -> list[Record]:
+        pages = self._pages("find", type=prefix, where=wire.encode_map(where), at=self._moment())
+        return [self._record(entity) for page in pages for entity in page.entities]
+
+    def _write(self, command: Command, options: WriteOptions) -> Any:
+        sent, dry_run = self._options(options), options.get("dry_run")
+        if self._connection.retries and not dry_run and not sent.request_id:
+            sent.request_id = uuid.uuid4().hex
+        verb, fields = messages.encode_command(command)
+        try:
+            return self._outcome(command, self._send(verb, **fields, options=sent), options)
+        except Unavailable as error:
+            if dry_run or not sent.request_id or self._connection.closed:
+                raise
+            raise Unavailable(
+                f"{error} The write may have been made. To be sure that it is made once, repeat "
+                f"it with request_id={sent.request_id!r}.",
+                **{**error.details, "request_id": sent.request_id},
+            ) from None
+
+    def _outcome(self, command: Command, response: Any, options: WriteOptions) -> Any:
+        if options.get("dry_run"):
+            return messages.decode_changes(response.changes, self._plain)
+        if isinstance(command, Call):
+            return restore_result(self.schema, command, self._decoder().value(response.result))
+        return None if isinstance(command, Delete) else self._decoder().entity(response.entity)
+
+    def _options(self, options: WriteOptions) -> common_pb2.WriteOptions:
+        if self._past:
+            raise PermissionDenied(f"The store as of revision {self._past.revision} is read-only.")
+        Request("", **options)  # refuses what the engine would, in its words
+        return common_pb2.WriteOptions(**options)
+
+    def _spelled(self, token: str | Entity) -> str:
+        canonical, revision = self.schema.locate(token)
+        return canonical if revision is None else f"{canonical}@{revision}"
+
+    def _record(self, entity: value_pb2.Entity) -> Record:
+        return self._plain.record(entity)
+
+    def _decoder(self) -> wire.Decoder:
+        """For one response, whose entities will load their links together."""
+        records: list[Record] = []
+        batch = self._source(records)
+
+        def load(record: Record) -> Entity:
+            records.append(record)
+            return self._entity(self._arrived(record), batch)
+
+        return wire.Decoder(self.schema, load)
+
+    def _arrived(self, record: Record) -> Record:
+        return record
+
+    def _send(self, verb: str, /, **fields: Any) -> Any:
+        return self._exchange(verb, self._request(verb, **fields))
+
+    def _pages(self, verb: str, /, **fields: Any) -> Iterator[Any]:
+        return self._paging(verb, self._request(verb, **fields))
+
+    def _paging(self, verb: str, request: Any) -> Iterator[Any]:
+        request.page_size = messages.MAX_PAGE_SIZE
+        while True:
+            page = self._exchange(verb, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def _request(self, verb: str, /, **fields: Any) -> Any:
+        try:
+            return messages.METHODS[verb].request(**fields)
+        except (TypeError, ValueError) as error:
+            raise InvalidEntity(f"An argument of {verb} can't be sent: {error}.") from None
+
+    def _exchange(self, verb: str, request: Any) -> Any:
+        return self._connection.call(verb, request, self._metadata)
+
+
+def _encode_moment(at: Moment | None) -> common_pb2.Moment | None:
+    if at is None:
+        return None
+    if isinstance(at, str):
+        check_text("at", at, MAX_TOKEN_BYTES)
+        return common_pb2.Moment(checkpoint=at)
+    if isinstance(at, datetime):
+        if at.utcoffset() is None:
+            raise InvalidEntity(f"`at` must give a datetime with a time zone, not {quote(at)}.")
+        return common_pb2.Moment(time=at)
+    if type(at) is not int or abs(at) >= 2**63:
+        raise NotFound(f"There is no revision {quote(at)}.")
+    return common_pb2.Moment(revision=at)
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | type) else list(given)
+
+
+def connect(
+    url: str, schema: Schema | MakeSchema, namespace: str, actor: str, limits: Limits | None
+) -> RemoteStore:
+    """A client at the default namespace reaches whichever one the server has."""
+    connection = Connection(url, "" if namespace == "default" else namespace)
+    try:
+        return RemoteStore(connection, schema, actor, limits)
+    except BaseException:
+        connection.close()
+        raise

@@ -1,0 +1,105 @@
+import datetime
+
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from ooctx.v1 import common_pb2 as _common_pb2
+from ooctx.v1 import reading_pb2 as _reading_pb2
+from ooctx.v1 import value_pb2 as _value_pb2
+from ooctx.v1 import writing_pb2 as _writing_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class TransactRequest(_message.Message):
+    __slots__ = ("begin", "commit", "rollback", "changes", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink", "edited")
+    class Commit(_message.Message):
+        __slots__ = ("return_changes",)
+        RETURN_CHANGES_FIELD_NUMBER: _ClassVar[int]
+        return_changes: bool
+        def __init__(self, return_changes: _Optional[bool] = ...) -> None: ...
+    class Rollback(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class Changes(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    GET_FIELD_NUMBER: _ClassVar[int]
+    BATCH_GET_FIELD_NUMBER: _ClassVar[int]
+    FIND_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    READ_INDEX_FIELD_NUMBER: _ClassVar[int]
+    SAVE_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    UNLINK_FIELD_NUMBER: _ClassVar[int]
+    EDITED_FIELD_NUMBER: _ClassVar[int]
+    begin: _common_pb2.WriteOptions
+    commit: TransactRequest.Commit
+    rollback: TransactRequest.Rollback
+    changes: TransactRequest.Changes
+    get: _reading_pb2.GetRequest
+    batch_get: _reading_pb2.BatchGetRequest
+    find: _reading_pb2.FindRequest
+    query: _reading_pb2.QueryRequest
+    history: _reading_pb2.HistoryRequest
+    read_index: _reading_pb2.ReadIndexRequest
+    save: _writing_pb2.SaveRequest
+    update: _writing_pb2.UpdateRequest
+    delete: _writing_pb2.DeleteRequest
+    transition: _writing_pb2.TransitionRequest
+    call: _writing_pb2.CallRequest
+    link: _writing_pb2.LinkRequest
+    unlink: _writing_pb2.UnlinkRequest
+    edited: _value_pb2.Entity
+    def __init__(self, begin: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ..., commit: _Optional[_Union[TransactRequest.Commit, _Mapping]] = ..., rollback: _Optional[_Union[TransactRequest.Rollback, _Mapping]] = ..., changes: _Optional[_Union[TransactRequest.Changes, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetRequest, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetRequest, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindRequest, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryRequest, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryRequest, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexRequest, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveRequest, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateRequest, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteRequest, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionRequest, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallRequest, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkRequest, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkRequest, _Mapping]] = ..., edited: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ...) -> None: ...
+
+class TransactResponse(_message.Message):
+    __slots__ = ("header", "failure", "written", "changes", "begin", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
+    GET_FIELD_NUMBER: _ClassVar[int]
+    BATCH_GET_FIELD_NUMBER: _ClassVar[int]
+    FIND_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    READ_INDEX_FIELD_NUMBER: _ClassVar[int]
+    SAVE_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    UNLINK_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    failure: _common_pb2.Failure
+    written: _containers.RepeatedCompositeFieldContainer[_value_pb2.Entity]
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    begin: _timestamp_pb2.Timestamp
+    get: _reading_pb2.GetResponse
+    batch_get: _reading_pb2.BatchGetResponse
+    find: _reading_pb2.FindResponse
+    query: _reading_pb2.QueryResponse
+    history: _reading_pb2.HistoryResponse
+    read_index: _reading_pb2.ReadIndexResponse
+    save: _writing_pb2.SaveResponse
+    update: _writing_pb2.UpdateResponse
+    delete: _writing_pb2.DeleteResponse
+    transition: _writing_pb2.TransitionResponse
+    call: _writing_pb2.CallResponse
+    link: _writing_pb2.LinkResponse
+    unlink: _writing_pb2.UnlinkResponse
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., failure: _Optional[_Union[_common_pb2.Failure, _Mapping]] = ..., written: _Optional[_Iterable[_Union[_value_pb2.Entity, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ..., begin: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetResponse, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetResponse, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindResponse, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryResponse, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryResponse, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexResponse, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveResponse, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateResponse, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteResponse, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionResponse, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallResponse, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkResponse, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkResponse, _Mapping]] = ...) -> None: ...

@@ -1,0 +1,205 @@
+from google.protobuf import field_mask_pb2 as _field_mask_pb2
+from ooctx.v1 import common_pb2 as _common_pb2
+from ooctx.v1 import value_pb2 as _value_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class SaveRequest(_message.Message):
+    __slots__ = ("entity", "options")
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    entity: _value_pb2.Entity
+    options: _common_pb2.WriteOptions
+    def __init__(self, entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class SaveResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class UpdateRequest(_message.Message):
+    __slots__ = ("token", "fields", "version", "options", "entity", "update_mask")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_MASK_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    fields: _value_pb2.ValueMap
+    version: int
+    options: _common_pb2.WriteOptions
+    entity: _value_pb2.Entity
+    update_mask: _field_mask_pb2.FieldMask
+    def __init__(self, token: _Optional[str] = ..., fields: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., update_mask: _Optional[_Union[_field_mask_pb2.FieldMask, _Mapping]] = ...) -> None: ...
+
+class UpdateResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class DeleteRequest(_message.Message):
+    __slots__ = ("token", "version", "options")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    version: int
+    options: _common_pb2.WriteOptions
+    def __init__(self, token: _Optional[str] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class DeleteResponse(_message.Message):
+    __slots__ = ("header", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class TransitionRequest(_message.Message):
+    __slots__ = ("token", "transition", "fields", "version", "options")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    transition: str
+    fields: _value_pb2.ValueMap
+    version: int
+    options: _common_pb2.WriteOptions
+    def __init__(self, token: _Optional[str] = ..., transition: _Optional[str] = ..., fields: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class TransitionResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class CallRequest(_message.Message):
+    __slots__ = ("receiver", "action", "arguments", "version", "options")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    action: str
+    arguments: _value_pb2.ValueMap
+    version: int
+    options: _common_pb2.WriteOptions
+    def __init__(self, receiver: _Optional[str] = ..., action: _Optional[str] = ..., arguments: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class CallResponse(_message.Message):
+    __slots__ = ("header", "result", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    result: _value_pb2.Value
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., result: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class LinkRequest(_message.Message):
+    __slots__ = ("token", "relation", "target", "properties", "version", "options")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    RELATION_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    PROPERTIES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    relation: str
+    target: str
+    properties: _value_pb2.ValueMap
+    version: int
+    options: _common_pb2.WriteOptions
+    def __init__(self, token: _Optional[str] = ..., relation: _Optional[str] = ..., target: _Optional[str] = ..., properties: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class LinkResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class UnlinkRequest(_message.Message):
+    __slots__ = ("token", "relation", "target", "version", "options")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    RELATION_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    relation: str
+    target: str
+    version: int
+    options: _common_pb2.WriteOptions
+    def __init__(self, token: _Optional[str] = ..., relation: _Optional[str] = ..., target: _Optional[str] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class UnlinkResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class BatchWriteRequest(_message.Message):
+    __slots__ = ("writes", "options")
+    class Write(_message.Message):
+        __slots__ = ("save", "update", "delete", "transition", "call", "link", "unlink")
+        SAVE_FIELD_NUMBER: _ClassVar[int]
+        UPDATE_FIELD_NUMBER: _ClassVar[int]
+        DELETE_FIELD_NUMBER: _ClassVar[int]
+        TRANSITION_FIELD_NUMBER: _ClassVar[int]
+        CALL_FIELD_NUMBER: _ClassVar[int]
+        LINK_FIELD_NUMBER: _ClassVar[int]
+        UNLINK_FIELD_NUMBER: _ClassVar[int]
+        save: SaveRequest
+        update: UpdateRequest
+        delete: DeleteRequest
+        transition: TransitionRequest
+        call: CallRequest
+        link: LinkRequest
+        unlink: UnlinkRequest
+        def __init__(self, save: _Optional[_Union[SaveRequest, _Mapping]] = ..., update: _Optional[_Union[UpdateRequest, _Mapping]] = ..., delete: _Optional[_Union[DeleteRequest, _Mapping]] = ..., transition: _Optional[_Union[TransitionRequest, _Mapping]] = ..., call: _Optional[_Union[CallRequest, _Mapping]] = ..., link: _Optional[_Union[LinkRequest, _Mapping]] = ..., unlink: _Optional[_Union[UnlinkRequest, _Mapping]] = ...) -> None: ...
+    WRITES_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    writes: _containers.RepeatedCompositeFieldContainer[BatchWriteRequest.Write]
+    options: _common_pb2.WriteOptions
+    def __init__(self, writes: _Optional[_Iterable[_Union[BatchWriteRequest.Write, _Mapping]]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class BatchWriteResponse(_message.Message):
+    __slots__ = ("header", "results", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    results: _containers.RepeatedCompositeFieldContainer[_value_pb2.Value]
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., results: _Optional[_Iterable[_Union[_value_pb2.Value, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...

@@ -1,0 +1,43 @@
+"""Responses that no paging could make small enough, kept for their callers to stream."""
+
+import asyncio
+import secrets
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from ooctx.errors import LimitExceeded, NotFound
+from ooctx.v1.reading_pb2 import ReadOverflowResponse
+from ooctx_servers.grpc.call import Call
+
+_KEPT_SECONDS = 60
+_KEPT_BYTES = 256 * 2**20
+
+
+class Overflows:
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Hashable, str], bytes] = {}
+
+    def fit(self, call: Call, response: Any) -> bytes:
+        """The response's bytes, or if they are too many, those of one that says where they are."""
+        data: bytes = response.SerializeToString()
+        if len(data) <= call.reply_bytes:
+            return data
+        if len(data) + sum(map(len, self._kept.values())) > _KEPT_BYTES:
+            raise LimitExceeded(
+                f"The call was carried out, but there is no room for its response of {len(data):,} "
+                "bytes. Ask for less, or raise your client's limit and send ooctx-max-reply-bytes."
+            )
+        key = (call.sight, secrets.token_urlsafe())
+        self._kept[key] = data
+        asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._kept.pop, key, None)
+        header = {"revision": response.header.revision, "overflow": key[1]}
+        data = type(response)(header=header).SerializeToString()
+        return data
+
+    def read(self, call: Call, overflow: str) -> Iterator[bytes]:
+        data, step = self._kept.get((call.sight, overflow)), min(call.reply_bytes // 2, 2**20)
+        if data is None:
+            raise NotFound("That response has been read, or is over a minute old. Call again.")
+        for start in range(0, len(data), step):
+            yield ReadOverflowResponse(fragment=data[start : start + step]).SerializeToString()
+        self._kept.pop((call.sight, overflow), None)

@@ -1,0 +1,141 @@
+"""The calls that read. Each function is named for its RPC, and runs on a worker thread."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from ooctx import query as engine
+from ooctx.client.messages import encode_commit
+from ooctx.errors import InvalidEntity, NotFound, QueryError, quote, suggest
+from ooctx.graph.record import Record
+from ooctx.query import Limits
+from ooctx.v1 import reading_pb2 as pb
+from ooctx.v1 import value_pb2
+from ooctx_servers.grpc.call import Call
+from ooctx_servers.grpc.paging import Page
+
+_BATCH = 1000
+
+
+def get_schema(call: Call, request: pb.GetSchemaRequest) -> pb.GetSchemaResponse:
+    store = call.store
+    return pb.GetSchemaResponse(header={"revision": store.revision}, files=store.schema.files)
+
+
+def describe(call: Call, request: pb.DescribeRequest) -> pb.DescribeResponse:
+    store = call.store
+    return pb.DescribeResponse(header={"revision": store.revision}, text=store.describe())
+
+
+def get_head(call: Call, request: pb.GetHeadRequest) -> pb.GetHeadResponse:
+    snapshot = call.at(request.at)._snapshot()
+    return pb.GetHeadResponse(header={"revision": snapshot.revision}, time=snapshot.now)
+
+
+def get(call: Call, request: pb.GetRequest) -> pb.GetResponse:
+    schema = call.store.schema
+    token, revision = schema.locate(request.token)
+    snapshot = call.store._snapshot(revision)
+    entity = call.encoder.masked(schema, snapshot.record(token), request.read_mask)
+    response = pb.GetResponse(entity=entity)
+    response.header.revision = snapshot.revision
+    return response
+
+
+def batch_get(call: Call, request: pb.BatchGetRequest) -> pb.BatchGetResponse:
+    page, mask, schema = Page(call, request), request.read_mask, call.store.schema
+
+    def records() -> Iterator[Record | None]:
+        for start in range(page.start, len(request.tokens), _BATCH):
+            tokens = request.tokens[start : start + _BATCH]
+            yield from (_or_none if request.allow_missing else _required)(page, tokens)
+
+    entities = (
+        call.encoder.masked(schema, r, mask) if r else value_pb2.Entity() for r in records()
+    )
+    response: pb.BatchGetResponse = page.fill(pb.BatchGetResponse(), "entities", entities)
+    return response
+
+
+def _required(page: Page, tokens: list[str]) -> Sequence[Record | None]:
+    return page.store._records(tokens)
+
+
+def _or_none(page: Page, tokens: list[str]) -> Sequence[Record | None]:
+    located = list(map(page.store.schema.locate, tokens))
+    if all(revision is None for _, revision in located):
+        return page.snapshot.records([token for token, _ in located])
+    return [page.store._snapshot(revision).records([token])[0] for token, revision in located]
+
+
+def find(call: Call, request: pb.FindRequest) -> pb.FindResponse:
+    page, schema = Page(call, request), call.store.schema
+    entity_type = schema.type_named(request.type)
+    where = call.decoder.fields(entity_type.message, request.where)
+    records = page.store._find(entity_type.prefix, where)[page.start :]
+    entities = (call.encoder.masked(schema, record, request.read_mask) for record in records)
+    response: pb.FindResponse = page.fill(pb.FindResponse(), "entities", entities)
+    return response
+
+
+def query(call: Call, request: pb.QueryRequest) -> pb.QueryResponse:
+    page = Page(call, request)
+    result = engine.run(
+        page.snapshot,
+        request.text,
+        call.decoder.map(request.params),
+        limits=_lowered(call.store._limits, request.limits),
+        entities=list,  # records are sent as they are, without becoming objects first
+        cancelled=lambda: call.cancelled,
+    )
+    response = pb.QueryResponse(columns=result.columns, notices=result.notices)
+    page.fill(response, "rows", map(call.encoder.value, result.rows[page.start :]))
+    return response
+
+
+def _lowered(limits: Limits, asked: Mapping[str, float]) -> Limits:
+    own = dataclasses.asdict(limits)
+    for name, value in asked.items():
+        if name not in own:
+            raise QueryError(f"There is no limit {quote(name)}. {suggest(name, own)}")
+        if not value >= 0:
+            raise QueryError(f"The limit `{name}` must be zero or more, not {value}.")
+        if value < own[name]:
+            own[name] = value if name == "seconds" else int(value)
+    return Limits(**own)
+
+
+def history(call: Call, request: pb.HistoryRequest) -> pb.HistoryResponse:
+    page = Page(call, request)
+    commits = (
+        (version.revision - 1, encode_commit(version, [call.encoder.change(version)]))
+        for version in page.store._history(request.token, page.start)
+    )
+    response: pb.HistoryResponse = page.fill_from(pb.HistoryResponse(), "commits", commits)
+    return response
+
+
+def read_index(call: Call, request: pb.ReadIndexRequest) -> pb.ReadIndexResponse:
+    page, types = Page(call, request), call.store.schema.types.values()
+    index = next((i for each in types for i in each.indexes if i.name == request.index), None)
+    if index is None:
+        raise NotFound(f"The server's schema has no index {quote(request.index)}.")
+    limit = request.limit if request.HasField("limit") else None
+    bounds = {field.name: key for field, key in request.range.ListFields()}
+    if (limit or 0) < 0 or any("\0" in key for key in (*request.keys, *bounds.values())):
+        raise InvalidEntity("An index's keys have no NUL, and a limit can't be negative.")
+    if request.HasField("range"):
+        answers = [page.snapshot.scan(index, bounds.get("low"), bounds.get("high"), limit)]
+    else:
+        answers = list(page.snapshot.lookup(index, list(request.keys), limit))
+    runs = (
+        pb.ReadIndexResponse.Run(position=position, tokens=tokens[start : start + _BATCH])
+        for position, tokens in enumerate(answers)
+        for start in range(0, len(tokens), _BATCH)
+    )
+    response = pb.ReadIndexResponse()
+    page.fill(response, "runs", islice(runs, page.start, None))
+    return response
+
+
+VERBS = [get_schema, describe, get_head, get, batch_get, find, query, history, read_index]

@@ -1,0 +1,191 @@
+"""Watches. A watcher is only a position, and those at the same one share the work."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from ooctx.client.messages import encode_commit
+from ooctx.errors import Compacted, Unavailable
+from ooctx.graph.changes import Commit
+from ooctx.storage.backend import Backend
+from ooctx.v1.reading_pb2 import WatchRequest, WatchResponse
+from ooctx_servers.grpc.call import Call
+
+Run = Callable[..., "asyncio.Future[Any]"]
+
+_FRAME_BYTES = 2**20
+_BATCH_COMMITS = 100
+_SHARED_BYTES = 8 * 2**20
+_SHARED_BATCHES = 256
+_WAIT_SECONDS = 0.25
+
+
+class _Batch(NamedTuple):
+    frames: list[bytes]
+    revision: int
+
+
+class Watches:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._feeds: dict[Backend, _Feed] = {}
+        self._stopping = False
+
+    def __len__(self) -> int:
+        return sum(feed.watchers for feed in self._feeds.values())
+
+    async def stream(self, call: Call, request: WatchRequest) -> AsyncIterator[bytes]:
+        position, epoch = await self._run(_start, call, request)
+        yield WatchResponse(revision=position, epoch=epoch).SerializeToString()
+        filters = (tuple(request.types), tuple(request.tokens), tuple(request.facts))
+        alike = (call.sight, call.encoder.json, call.reply_bytes < 2 * _FRAME_BYTES, filters, epoch)
+        with self._feed(call.store._timeline.backend) as feed:
+            while True:
+                await feed.past(position, epoch)
+                read = partial(_read, call, request, position)
+                batch = await feed.shared((alike, position), read)
+                for frame in batch.frames:
+                    yield frame
+                position = batch.revision
+
+    def stop(self) -> None:
+        self._stopping = True
+        for feed in self._feeds.values():
+            feed.fail(_shutting_down())
+
+    @contextmanager
+    def _feed(self, backend: Backend) -> Iterator["_Feed"]:
+        if self._stopping:
+            raise _shutting_down()
+        feed = self._feeds.get(backend)
+        if feed is None or feed.error:
+            feed = self._feeds[backend] = _Feed(backend, self._run)
+        feed.watchers += 1
+        try:
+            yield feed
+        finally:
+            feed.watchers -= 1
+            if not feed.watchers:
+                feed.follower.cancel()
+                if self._feeds.get(backend) is feed:
+                    del self._feeds[backend]
+
+
+class _Feed:
+    """Follows the head of one log for all its watchers, and keeps what they last read."""
+
+    def __init__(self, backend: Backend, run: Run) -> None:
+        self.watchers = 0
+        self.error: Exception | None = None
+        self._backend, self._run = backend, run
+        self._revision, self._epoch = -1, ""
+        self._moved = asyncio.Event()
+        self._batches: OrderedDict[Hashable, asyncio.Future[_Batch]] = OrderedDict()
+        self._sizes: dict[Hashable, int] = {}
+        self.follower = asyncio.create_task(self._follow())
+
+    async def past(self, revision: int, epoch: str) -> None:
+        """Returns once the log is past that revision."""
+        while True:
+            if self.error:
+                raise self.error
+            if self._epoch and self._epoch != epoch:
+                raise Unavailable("The store has been replaced.")  # resuming tells how
+            if self._revision > revision:
+                return
+            await self._moved.wait()
+
+    async def shared(self, key: Hashable, read: Callable[[], _Batch]) -> _Batch:
+        if key not in self._batches:
+            self._batches[key] = self._run(read)
+            self._batches[key].add_done_callback(partial(self._keep, key))
+        reading = self._batches[key]
+        return reading.result() if reading.done() else await asyncio.shield(reading)
+
+    def fail(self, error: Exception) -> None:
+        self.error = error
+        self._moved.set()
+
+    def _keep(self, key: Hashable, read: "asyncio.Future[_Batch]") -> None:
+        if read.cancelled() or read.exception():
+            del self._batches[key]
+            return
+        self._sizes[key] = sum(map(len, read.result().frames))
+        while len(self._sizes) > _SHARED_BATCHES or sum(self._sizes.values()) > _SHARED_BYTES:
+            oldest = next(iter(self._sizes))
+            del self._sizes[oldest], self._batches[oldest]
+
+    async def _follow(self) -> None:
+        try:
+            while not self.error:
+                head = await self._run(self._next_head)
+                if head != (self._revision, self._epoch):
+                    self._revision, self._epoch = head
+                    self._moved.set()
+                    self._moved = asyncio.Event()
+        except Exception as error:
+            self.fail(error)
+
+    def _next_head(self) -> tuple[int, str]:
+        if self._epoch:
+            self._backend.wait(self._revision, _WAIT_SECONDS)
+        head = self._backend.head()
+        return head.revision, head.epoch
+
+
+def _start(call: Call, request: WatchRequest) -> tuple[int, str]:
+    epoch = call.store._stored().head.epoch
+    if request.epoch not in ("", epoch):
+        raise Compacted(
+            "This is not the store that was being watched, or its past has been replaced. "
+            "Read what you need again, and watch from that revision."
+        )
+    since = request.since if request.HasField("since") else None
+    with call.store.watch(since, **_filters(request)) as watch:
+        return watch.revision, epoch
+
+
+def _read(call: Call, request: WatchRequest, since: int) -> _Batch:
+    frames: list[bytes] = []
+    told = since
+    with call.store.watch(since, **_filters(request)) as watch:
+        for _ in range(_BATCH_COMMITS):
+            if sum(map(len, frames)) > _FRAME_BYTES or not (commit := watch.poll()):
+                break
+            frames.extend(frame.SerializeToString() for frame in _frames(call, commit, told))
+            told = commit.revision
+        if watch.revision > told:
+            frames.append(WatchResponse(revision=watch.revision).SerializeToString())
+        return _Batch(frames, watch.revision)
+
+
+def _filters(request: WatchRequest) -> dict[str, Any]:
+    named = {name: list(getattr(request, name)) for name in ("types", "tokens", "facts")}
+    return {name: values for name, values in named.items() if values}
+
+
+def _frames(call: Call, commit: Commit, before: int) -> Iterator[WatchResponse]:
+    most = _FRAME_BYTES if call.reply_bytes >= 2 * _FRAME_BYTES else 2**15
+    frame = WatchResponse(revision=before, more=True, commit=encode_commit(commit, ()))
+    size = 0
+    for change in map(call.encoder.change, commit.changes):
+        if size and size + change.ByteSize() > most:
+            yield frame
+            frame, size = WatchResponse(revision=before, more=True), 0
+        if change.ByteSize() > most:
+            data = change.SerializeToString()
+            for start in range(0, len(data), most):
+                yield WatchResponse(revision=before, more=True, fragment=data[start : start + most])
+            size = 1  # so that the next fragments, if any, are set apart by a response
+        else:
+            frame.commit.changes.append(change)
+            size += change.ByteSize()
+    frame.revision, frame.more = commit.revision, False
+    yield frame
+
+
+def _shutting_down() -> Unavailable:
+    return Unavailable("The server is shutting down. Watch again from the last revision.")

@@ -1,0 +1,101 @@
+"""The calls that write."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ooctx.client import messages
+from ooctx.client.messages import COMMANDS, METHODS
+from ooctx.errors import Error, InvalidEntity, LimitExceeded
+from ooctx.lifecycle import commands
+from ooctx.lifecycle.commands import Command
+from ooctx.lifecycle.writer import Overtaken, retrying
+from ooctx.schema.fields import leaves
+from ooctx.v1 import writing_pb2 as pb
+from ooctx_servers.grpc.call import Call
+from ooctx_servers.grpc.encoding import mask_paths
+
+MAX_BATCH = 10_000
+
+
+def write(verb: str, call: Call, request: Any) -> Any:
+    command = _command(verb, call, request)
+    result = call.store._write(command, messages.decode_options(request.options))
+    response = METHODS[verb].response()
+    if request.options.dry_run:
+        response.changes.extend(map(call.encoder.change, result))
+    elif isinstance(command, commands.Call):
+        response.result.CopyFrom(call.encoder.value(result))
+    elif result is not None:
+        response.entity.CopyFrom(call.encoder.entity(result))
+    response.header.revision = call.store.revision
+    return response
+
+
+def batch_write(call: Call, request: pb.BatchWriteRequest) -> pb.BatchWriteResponse:
+    if len(request.writes) > MAX_BATCH:
+        raise LimitExceeded(f"A batch has at most {MAX_BATCH:,} writes. Split it, or import.")
+
+    def attempt() -> tuple[list[Any], Any]:
+        results = []
+        with call.store.transaction(**messages.decode_options(request.options)) as transaction:
+            for position, each in enumerate(request.writes):
+                try:
+                    results.append(transaction._write(_part(call, each), {}))
+                except Error as error:
+                    if not isinstance(error, Overtaken):
+                        error.details["write"] = position
+                    raise
+        return results, transaction
+
+    results, transaction = retrying(attempt)
+    response = pb.BatchWriteResponse(header={"revision": call.store.revision})
+    if request.options.dry_run:
+        response.changes.extend(map(call.encoder.change, transaction.changes))
+    else:
+        response.results.extend(map(call.encoder.value, results))
+    return response
+
+
+def _part(call: Call, part: pb.BatchWriteRequest.Write) -> Command:
+    verb = part.WhichOneof("verb")
+    if verb is None or getattr(part, verb).options.ListFields():
+        raise InvalidEntity("Each write of a batch needs a verb, and has no options of its own.")
+    return _command(verb, call, getattr(part, verb))
+
+
+def _command(verb: str, call: Call, request: Any) -> Command:
+    command = messages.decode_command(verb, request, call.decoder)
+    if isinstance(command, commands.Update) and (
+        request.HasField("entity") or request.update_mask.paths
+    ):
+        return replace(command, fields=_masked_fields(call, request))
+    if isinstance(command, commands.Update | commands.Move) and request.fields.json:
+        schema = call.store.schema
+        message = schema.type_of(schema.locate(command.token)[0]).message
+        return replace(command, fields=call.decoder.fields(message, request.fields))
+    return command
+
+
+def _masked_fields(call: Call, request: pb.UpdateRequest) -> dict[str, Any]:
+    if request.HasField("fields"):
+        raise InvalidEntity("Give either `fields`, or `entity` and `update_mask`, but not both.")
+    given = request.entity
+    given.token, given.version = request.token, 0
+    entity = call.decoder.entity(given)
+    entity_type, values = entity._type, entity.ctx.values
+    if entity_type is not call.store.schema.type_of(call.store.schema.locate(request.token)[0]):
+        raise InvalidEntity(f"`entity` is a {entity_type.name}, which {request.token} is not.")
+    if request.update_mask.paths == ["*"]:
+        return {n: v for n, v in values.items() if entity_type.fields[n] not in entity_type.key}
+    if not request.update_mask.paths:
+        blank = entity_type.decode(b"")
+        return {name: value for name, value in values.items() if value != blank[name]}
+    fields = {}
+    for name in mask_paths(entity_type, request.update_mask):
+        *parents, last = entity_type.message.path(name)
+        fields[name] = next((holder[last.name] for holder in leaves(values, parents)), None)
+    return fields
+
+
+VERBS = {verb: partial(write, verb) for verb in COMMANDS} | {"batch_write": batch_write}
