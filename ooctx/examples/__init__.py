@@ -1,0 +1,1 @@
+"""Programs that run as they are: the demo, and the smallest useful schema."""
