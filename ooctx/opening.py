@@ -72,4 +72,4 @@ def open(
     except BaseException:
         backend.close()
         raise
-    return EmbeddedStore(timeline, actor, limits or Limits())
+    return EmbeddedStore(timeline, namespace, actor, limits or Limits())

@@ -45,7 +45,7 @@ def open_store(door, tmp_path, request):
             stack.enter_context(store)
             if door != "grpc":
                 return store
-            return stack.enter_context(served(store, actor=options.get("actor", "")))
+            return stack.enter_context(served(store, schema=schema, actor=options.get("actor", "")))
 
         yield open_
 

@@ -67,6 +67,14 @@ def change_between(before: Record, after: Record) -> Change:
     return Change(after.token, kind, after.version, (*after.transitions.split(),), fields)
 
 
+def shown_change(before: Record, after: Record) -> Change | None:
+    """The change between two versions as a reader saw them, unless it can see none."""
+    if before.deleted and after.deleted:
+        return None
+    change = change_between(before, after)
+    return change if change.fields or change.kind != "updated" else None
+
+
 def differences(
     message: MessageType, old: Values, new: Values
 ) -> Iterator[tuple[str, FieldChange]]:

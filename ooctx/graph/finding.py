@@ -13,6 +13,8 @@ from ooctx.schema.model import EntityType
 def find(snapshot: Snapshot, entity_type: EntityType, where: Mapping[str, Any]) -> list[Record]:
     """In the order of their keys. On a list, a value matches if the list holds it."""
     paths = {entity_type.message.path(name): value for name, value in where.items()}
+    for path in ((), *paths):
+        snapshot.check_readable(entity_type, path)
     wanted = {path: _as_stored(snapshot, entity_type, path, value) for path, value in paths.items()}
     indexed = (_by_index(snapshot, entity_type, path, value) for path, value in wanted.items())
     candidates = min((found for found in indexed if found is not None), key=len, default=None)

@@ -4,40 +4,88 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
+from urllib.parse import unquote
 
-from ooctx.errors import NotFound
-from ooctx.graph.changes import Commit, Version, change_between, stamp
+from ooctx.errors import InvalidEntity, NotFound
+from ooctx.graph.changes import Commit, Version, shown_change, stamp
 from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.timeline import Timeline
+from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Entry
+from ooctx.tokens import glob_matcher
 
 _PAGE = 100
 _CLOSE_CHECK_SECONDS = 0.25
 
 
-def history(timeline: Timeline, token: str, *, after: int, until: int) -> Iterator[Version]:
+Lens = Callable[[Snapshot, Record], Record]
+"""A version as some reader may see it, given the snapshot that holds it."""
+
+
+def in_full(snapshot: Snapshot, record: Record) -> Record:
+    return record
+
+
+def history(
+    timeline: Timeline, lens: Lens, token: str, *, after: int, until: int
+) -> Iterator[Version]:
     """The versions of an entity from the revisions past `after`, oldest first."""
     entity_type, backend = timeline.schema.type_of(token), timeline.backend
-    if timeline.at(until, 0).stored([token])[0].version == 0:
-        raise NotFound(f"{token} has never existed.", token=token)
-    (previous,) = timeline.at(min(after, until), 0).stored([token])
+    start = timeline.at(min(after, until))
+    previous, found = lens(start, start.stored([token])[0]), after > 0
     while page := [v for v in backend.history(token, after, _PAGE) if v.revision <= until]:
         for stored, entry in zip(page, backend.entries([v.revision for v in page]), strict=True):
-            record = Record(entity_type, stored)
-            made = change_between(previous, record)
-            yield Version(
-                made.token, made.kind, made.version, made.transitions, made.fields, *stamp(entry)
-            )
+            record = lens(timeline.of(entry), Record(entity_type, stored))
+            if made := shown_change(previous, record):
+                found = True
+                yield Version(
+                    made.token,
+                    made.kind,
+                    made.version,
+                    made.transitions,
+                    made.fields,
+                    *stamp(entry),
+                )
             previous = record
         after = page[-1].revision
+    if not found:
+        raise NotFound(f"{token} has never existed.", token=token)
 
 
-def commit_of(timeline: Timeline, entry: Entry) -> Commit:
-    tokens = timeline.entity_tokens(entry)
-    before, after = (timeline.at(entry.revision - back, 0).stored(tokens) for back in (1, 0))
-    return Commit(*stamp(entry), list(map(change_between, before, after)))
+def commit_of(
+    timeline: Timeline,
+    entry: Entry,
+    lens: Lens = in_full,
+    wanted: Callable[[str], bool] | None = None,
+) -> Commit:
+    tokens = list(filter(wanted, timeline.entity_tokens(entry)))
+    before, after = (
+        [lens(snapshot, record) for record in snapshot.stored(tokens)]
+        for snapshot in (timeline.of(entry, before=True), timeline.of(entry))
+    )
+    return Commit(*stamp(entry), list(filter(None, map(shown_change, before, after))))
+
+
+def selector(
+    schema: Schema, types: Iterable[str], tokens: Iterable[str], facts: Iterable[str]
+) -> Callable[[str], bool] | None:
+    """Tests a token against a watch's filters. None where there are none."""
+    if any(isinstance(given, str) for given in (types, tokens, facts)):
+        raise InvalidEntity("A watch's `types`, `tokens` and `facts` are lists.")
+    prefixes = {schema.type_named(name).prefix for name in types}
+    named = {schema.locate(token)[0] for token in tokens}
+    globs = list(map(glob_matcher, facts))
+
+    def wanted(token: str) -> bool:
+        prefix, _, encoded_id = token.partition(":")
+        if prefix in prefixes or token in named:
+            return True
+        return prefix == "ctx.fact" and any(matches(unquote(encoded_id)) for matches in globs)
+
+    return wanted if prefixes or named or globs else None
 
 
 class Watch(ABC):
@@ -72,9 +120,15 @@ class Watch(ABC):
 class LogWatch(Watch):
     """Only a position in the log, so a slow reader holds nothing up."""
 
-    def __init__(self, timeline: Timeline, since: int) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        since: int,
+        lens: Lens = in_full,
+        wanted: Callable[[str], bool] | None = None,
+    ) -> None:
         self.revision = since
-        self._timeline = timeline
+        self._timeline, self._lens, self._wanted = timeline, lens, wanted
         self._pending: deque[Entry] = deque()
         self._closed = threading.Event()
 
@@ -85,7 +139,7 @@ class LogWatch(Watch):
             if not self._pending:
                 self._pending.extend(backend.log(self.revision, _PAGE))
             if self._pending:
-                commit = commit_of(self._timeline, self._pending[0])
+                commit = commit_of(self._timeline, self._pending[0], self._lens, self._wanted)
                 self.revision = self._pending.popleft().revision
                 if commit.changes:
                     return commit

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Hashable
 
 from ooctx.schema.fields import Values
 from ooctx.schema.model import EntityType
@@ -19,6 +20,7 @@ class Record:
         "_values",
         "data",
         "expires",
+        "masked",
         "revision",
         "time",
         "token",
@@ -39,6 +41,7 @@ class Record:
         # The time from which reads no longer see it.
         self.until = _NEVER_SEEN if data is None else math.inf if expires is None else expires
         self._values = values
+        self.masked: tuple[Hashable, Record] | None = None  # as the last role to look saw it
 
     @classmethod
     def absent(cls, entity_type: EntityType, token: str) -> Record:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from datetime import datetime
 
-from ooctx.errors import NotFound
+from ooctx.errors import NotFound, PermissionDenied
 from ooctx.graph.record import Record
 from ooctx.schema import ordering
 from ooctx.schema.fields import Path
@@ -74,14 +74,19 @@ class Snapshot(ABC):
         """Whether the reader may ask for that transition or action."""
         return True
 
+    def may_read(self, entity_type: EntityType, path: Path = ()) -> bool:
+        return True
+
     def check_readable(self, entity_type: EntityType, path: Path = ()) -> None:
         """Refuse to filter or sort by what the reader can't see, which would look unset."""
-        return
+        if not self.may_read(entity_type, path):
+            name = ".".join([entity_type.prefix, *(step.name for step in path)])
+            raise PermissionDenied(f"This role may not read {name}.")
 
     def record(self, token: str) -> Record:
         (record,) = self.records((token,))
         if record is None:
-            raise NotFound(f"{token} doesn't exist at revision {self.revision}.", token=token)
+            raise missing(token, self.revision)
         return record
 
     def existing(self, tokens: Sequence[str]) -> list[Record]:
@@ -120,3 +125,8 @@ class Layer(Snapshot):
     @property
     def commit_time(self) -> int:
         return self._base.commit_time
+
+
+def missing(token: str, revision: int) -> NotFound:
+    """The same words for what is missing and for what is hidden."""
+    return NotFound(f"{token} doesn't exist at revision {revision}.", token=token)

@@ -57,6 +57,13 @@ class Timeline:
         time = self._time_of(moment) if time is None else time
         return StoredSnapshot(self.schema, self.backend, self._cache, moment, time)
 
+    def of(self, entry: Entry, *, before: bool = False) -> StoredSnapshot:
+        """The snapshot that a commit left, or the one that it found."""
+        cache = self._cache
+        if cache.head.revision < entry.revision:
+            cache = self._catch_up(self.backend.head())
+        return StoredSnapshot(self.schema, self.backend, cache, entry.revision - before, entry.time)
+
     def entity_tokens(self, entry: Entry) -> list[str]:
         """What a commit changed, less the store's own bookkeeping."""
         return [token for token in entry.tokens if tokens.prefix_of(token) in self.schema.types]

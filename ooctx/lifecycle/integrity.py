@@ -41,6 +41,14 @@ def check(
     return relied_on
 
 
+def dangling(link: Link, source: str, target: str) -> NotFound:
+    return NotFound(
+        f"{source} links to {target} through {dotted(link.path)}, but there is no such entity. "
+        "Save it first, or in the same transaction.",
+        token=target,
+    )
+
+
 def _check_targets(
     view: Overlay, base: Snapshot, link: Link, postings: Sequence[Posting]
 ) -> set[str]:
@@ -51,11 +59,7 @@ def _check_targets(
     missing = targets - {record.token for record in found}
     for posting in postings:
         if posting.key in missing:
-            raise NotFound(
-                f"{posting.token} links to {posting.key} through {dotted(link.path)}, "
-                "but there is no such entity. Save it first, or in the same transaction.",
-                token=posting.key,
-            )
+            raise dangling(link, posting.token, posting.key)
     return untouched
 
 

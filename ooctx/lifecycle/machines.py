@@ -48,30 +48,49 @@ def check_start(record: Record) -> None:
 
 
 def named(record: Record, name: str) -> Transition:
-    """The transition of that name, if it leaves the entity's state."""
     machine = machine_of(record.type)
-    return _leaving(record, machine.state_of(record.values), name)
+    if name not in machine.transitions:
+        problem = f"{record.type.name} has no transition {quote(name)}."
+        choices = suggest(name, machine.transitions)
+        raise _refusal(record, machine.state_of(record.values), f"{problem} {choices}")
+    return machine.transitions[name]
 
 
 def check_moves(
     snapshot: Snapshot, before: Record, after: Record, steps: Sequence[str], hidden: Collection[str]
 ) -> list[Transition]:
-    """The transitions from one version to the next: those in `steps`, then one that is implied.
+    """The transitions from one version to the next, or `InvalidTransition`.
 
     `hidden` names those that only the action of the same name may make.
     """
+    return choose(snapshot, before, after, asked_for(before, after, steps), hidden)
+
+
+def asked_for(before: Record, after: Record, steps: Sequence[str]) -> list[list[Transition]]:
+    """The candidates for each move: the named `steps`, then one that the new state implies."""
     machine = after.type.machine
     if machine is None:
         return []
-    state, moves = machine.state_of(before.values), []
-    for name in steps:
-        moves.append(_first_allowed(snapshot, after, state, [_leaving(after, state, name)], hidden))
-        state = moves[-1].target
+    asked = [[named(before, name)] for name in steps]
+    state = asked[-1][0].target if asked else machine.state_of(before.values)
     target = after.values[machine.field.name]
-    if target != state and (moves or target != before.values[machine.field.name]):
-        moves.append(
-            _first_allowed(snapshot, after, state, _entering(after, state, target), hidden)
-        )
+    if target != state and (asked or target != before.values[machine.field.name]):
+        asked.append(_entering(after, state, target))
+    return asked
+
+
+def choose(
+    snapshot: Snapshot,
+    before: Record,
+    after: Record,
+    asked: Sequence[Sequence[Transition]],
+    hidden: Collection[str],
+) -> list[Transition]:
+    """For each move in turn, the first candidate that the state and its guard allow."""
+    moves: list[Transition] = []
+    for candidates in asked:
+        state = moves[-1].target if moves else machine_of(after.type).state_of(before.values)
+        moves.append(_first_allowed(snapshot, after, state, candidates, hidden))
     return moves
 
 
@@ -86,18 +105,6 @@ def _find_transition(entity: Entity, target: Any) -> Transition:
     state = machine.state_of(record.values)
     candidates = _entering(record, state, enum.names.get(number, target))
     return _first_allowed(snapshot, record, state, candidates, ())
-
-
-def _leaving(record: Record, state: str, name: str) -> Transition:
-    transitions = machine_of(record.type).transitions
-    if name not in transitions:
-        problem = (
-            f"{record.type.name} has no transition {quote(name)}. {suggest(name, transitions)}"
-        )
-        raise _refusal(record, state, problem)
-    if state not in transitions[name].sources:
-        raise _refusal(record, state, f"{record.token} can't {name} now.")
-    return transitions[name]
 
 
 def _entering(record: Record, state: str, target: Any) -> list[Transition]:
@@ -116,7 +123,9 @@ def _first_allowed(
 ) -> Transition:
     problems = []
     for move in moves:
-        if move.name in hidden:
+        if state not in move.sources:
+            problems.append(f"{record.token} can't {move.name} now.")
+        elif move.name in hidden:
             problems.append(
                 f"{move.name} is an action of {record.type.name}: use call, not a change of state."
             )

@@ -9,8 +9,6 @@ from ooctx.schema.entity import Entity, Origin, Source
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
 
-Outside = Callable[[Sequence[Record]], Source]
-
 
 def new_object(schema: Schema, record: Record, source: Source | None) -> Entity:
     return schema.class_of(record.type).parse(record.data)._attach(record, source)
@@ -27,9 +25,12 @@ class _Memento(NamedTuple):
 
 
 class Objects:
-    source: Source  # the transaction, as hooks see it; set by whoever opens it
+    # Whoever opens the transaction sets where objects point during it, and after it.
+    source: Source
+    outside: Callable[[Sequence[Record]], Source]
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, lens: Callable[[Record], Record] = lambda r: r) -> None:
+        self._lens = lens  # what the objects' holder may see of a record
         self.released = False
         self._draft = draft
         self._schema = draft.base.schema
@@ -41,6 +42,7 @@ class Objects:
         entity = self._by_token.get(record.token)
         if entity and entity._origin:
             return self._remember(entity)
+        record = self._lens(record)
         entity = self._by_token[record.token] = new_object(
             self._schema, record, source or self.source
         )
@@ -65,7 +67,13 @@ class Objects:
     def keep(self, entity: Entity, record: Record) -> None:
         """Note that the object now stands for this version."""
         source = entity._source if self._is_ours(entity) else self.source
-        self._by_token[record.token] = entity._become(record, source)
+        self._by_token[record.token] = entity._become(self._lens(record), source)
+
+    def refresh(self, records: Iterable[Record]) -> None:
+        """Bring up to date the objects whose entities another unit has changed."""
+        for record in records:
+            if (entity := self._by_token.get(record.token)) and not record.deleted:
+                self.keep(self._remember(entity), record)
 
     def mirror(self, given: Entity, entity: Entity) -> None:
         if given is not entity and entity._origin:
@@ -85,12 +93,12 @@ class Objects:
             if held and (current.deleted or held.ctx.version != current.version):
                 del self._by_token[token]
 
-    def release(self, committed: Mapping[str, Record], outside: Outside) -> dict[str, Entity]:
+    def release(self, committed: Mapping[str, Record]) -> dict[str, Entity]:
         """Hand the objects over to the store, at the versions that were committed."""
         held, self.released = self._by_token, True
         unchanged = self._draft.base.stored([token for token in held if token not in committed])
-        final = {**{record.token: record for record in unchanged}, **committed}
-        source = outside([record for record in final.values() if not record.deleted])
+        final = {r.token: self._lens(r) for r in (*unchanged, *committed.values())}
+        source = self.outside([record for record in final.values() if not record.deleted])
         for token, entity in held.items():
             if self._is_ours(entity):
                 entity._source = source
@@ -101,11 +109,11 @@ class Objects:
                 mirror._become(record, source)
         return held
 
-    def abandon(self, outside: Outside) -> None:
+    def abandon(self) -> None:
         """Unless they were released, put the objects back as the transaction found them."""
         if not self.released:
             self.undo(0)
-            self.release({}, outside)
+            self.release({})
 
     def _is_ours(self, entity: Entity) -> bool:
         return entity._source is not None and entity._source.store is self.source.store

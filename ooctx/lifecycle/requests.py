@@ -25,6 +25,7 @@ class Request:
     correlation_id: str = ""
     request_id: str | None = None
     dry_run: bool = False
+    rights: str = ""  # one role's answer is not another's to repeat
     _digest: Any = field(default_factory=hashlib.sha256, init=False)
 
     def __post_init__(self) -> None:
@@ -32,9 +33,14 @@ class Request:
         check_text("correlation_id", self.correlation_id)
         check_text("request_id", self.request_id or "")
 
+    def seed(self, now: int) -> str | None:
+        return repr((self.actor, self.request_id, now)) if self.request_id else None
+
     def note(self, command: Command) -> None:
         if self.request_id:
-            described = wire.encode([type(command).__name__, _canonical(vars(command))])
+            described = wire.encode(
+                [self.rights, type(command).__name__, _canonical(vars(command))]
+            )
             self._digest.update(described.SerializeToString(deterministic=True))
 
     def receipt(self, answer: Any, now: int) -> Receipt | None:

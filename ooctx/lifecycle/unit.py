@@ -70,6 +70,15 @@ class Unit:
             if not keep:
                 self.objects.undo(touched, self.draft.undo(mark))
 
+    def engine(self) -> Unit:
+        """The unit in which hooks run."""
+        return self
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Surrounds the last checks and the commit."""
+        yield
+
     def _dispatch(self, command: Command) -> Any:
         match command:
             case Save():
@@ -95,7 +104,7 @@ class Unit:
     def _load(self, token: str, version: int | None = None) -> Entity:
         record = self.draft.view.record(self._live(token))
         if version is not None and version != record.version:
-            raise _stale(record, version)
+            raise stale(record, version)
         return self.objects.get(record)
 
     def _live(self, token: str) -> str:
@@ -124,9 +133,7 @@ class Unit:
         return entity
 
     def _move(self, entity: Entity, command: Move) -> None:
-        move = machines.named(
-            self.draft.next_version(entity._type, bytes(entity)), command.transition
-        )
+        move = machines.named(self.draft.current(entity.ctx.token), command.transition)
         for name in command.fields:
             if entity._codec.message.path(name)[0].name not in move.sets:
                 takes = ", ".join(move.sets) or "no fields"
@@ -214,7 +221,7 @@ class Unit:
                 )
             machines.check_start(after)
         elif before is None or before.version != origin.version:
-            raise _stale(before or self.draft.current(after.token), origin.version)
+            raise stale(before or self.draft.current(after.token), origin.version)
         else:
             hidden = () if self.depth else self._schema.actions(entity._type)
             moves = machines.check_moves(self.draft.view, before, after, entity._steps, hidden)
@@ -271,7 +278,7 @@ class Unit:
             self.depth -= 1
 
 
-def _stale(current: Record, version: int) -> Conflict:
+def stale(current: Record, version: int) -> Conflict:
     if current.deleted or current.version == version:
         now = "is not in this store any more"
     else:

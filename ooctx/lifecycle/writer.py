@@ -17,10 +17,9 @@ from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.commands import Call, Command, Save
 from ooctx.lifecycle.committer import Committer
 from ooctx.lifecycle.draft import Draft, warn_if_large
-from ooctx.lifecycle.objects import new_object
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.unit import Unit
-from ooctx.schema.entity import Entity, Source
+from ooctx.schema.entity import Entity
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Accepted, Entry, Receipt, Rejected
 from ooctx.v1 import value_pb2
@@ -38,9 +37,9 @@ class Overtaken(Conflict):
 class Caller(Protocol):
     """The store through which a write came, which the entity objects will point back to."""
 
-    def _source(self, records: Sequence[Record]) -> Source: ...
+    def _begin(self, draft: Draft, request: Request) -> Unit: ...
 
-    def _source_within(self, unit: Unit, request: Request) -> Source: ...
+    def _answer(self, record: Record) -> Entity: ...
 
 
 class Writer:
@@ -57,13 +56,10 @@ class Writer:
             # After the snapshot: a twin that commits later is then caught at our own commit.
             if receipt := self._receipt(request, base):
                 return self._first_answer(caller, command, request, receipt)
-            unit = self._begin(caller, base, request)
+            unit = caller._begin(Draft(base), request)
             result = unit.apply(_own_copy(command))
-            if request.dry_run:
-                unit.draft.propose()
-                return unit.changes()
-            self._finish(caller, unit, request, result)
-            return result
+            self._finish(unit, request, result)
+            return unit.changes() if request.dry_run else result
 
         return retrying(attempt)
 
@@ -77,20 +73,18 @@ class Writer:
                     base = self._timeline.at(revision.int_value, now.int_value)
                 case _:
                     raise request.reused()
-        unit = self._begin(caller, base, request)
+        unit = caller._begin(Draft(base), request)
         try:
             yield unit
-            if request.dry_run:
-                unit.draft.propose()
-            elif receipt:
+            if receipt:
                 request.check_repeats(receipt)
                 tokens = [after.token for _, after in unit.draft.writes()]
-                written = self._timeline.at(receipt.revision).stored(tokens)
-                unit.objects.release({record.token: record for record in written}, caller._source)
+                _release(unit, self._timeline.at(receipt.revision).stored(tokens))
             else:
-                self._finish(caller, unit, request, [_TRANSACTION, base.revision, base.time])
+                self._finish(unit, request, [_TRANSACTION, base.revision, base.time])
         finally:
-            unit.objects.abandon(caller._source)
+            unit.objects.abandon()
+            unit.engine().objects.abandon()
 
     def commit(
         self, draft: Draft, request: Request, answer: Any = None
@@ -114,15 +108,13 @@ class Writer:
         committed = [(before, after) for (before, _), after in zip(writes, records, strict=True)]
         return Entry(*outcome, *why, [record.token for record in records]), committed
 
-    def _begin(self, caller: Caller, base: StoredSnapshot, request: Request) -> Unit:
-        seed = repr((request.actor, request.request_id, base.time)) if request.request_id else None
-        unit = Unit(self._timeline, Draft(base), seed)
-        unit.objects.source = caller._source_within(unit, request)
-        return unit
-
-    def _finish(self, caller: Caller, unit: Unit, request: Request, answer: Any) -> None:
-        entry, writes = self.commit(unit.draft, request, answer)
-        objects = unit.objects.release({after.token: after for _, after in writes}, caller._source)
+    def _finish(self, unit: Unit, request: Request, answer: Any) -> None:
+        with unit.committing():
+            if request.dry_run:
+                unit.draft.propose()
+                return
+            entry, writes = self.commit(unit.draft, request, answer)
+        objects = _release(unit, [after for _, after in writes])
         changed = (objects[token] for token in entry.tokens if token in objects)
         if listening := [e for e in changed if type(e).after_commit is not Entity.after_commit]:
             commit = Commit(*stamp(entry), [change_between(*pair) for pair in writes])
@@ -146,7 +138,7 @@ class Writer:
         def load(record: Record) -> Entity:
             if not record.revision:  # the answer was written before its commit had a number
                 (record,) = self._timeline.at(receipt.revision).stored([record.token])
-            return new_object(schema, record, caller._source([record]))
+            return caller._answer(record)
 
         answer = wire.Decoder(schema, load).value(value_pb2.Value.FromString(receipt.answer))
         return restore_result(schema, command, answer)
@@ -160,6 +152,14 @@ def restore_result(schema: Schema, command: Command, answer: Any) -> Any:
         command.action
     )
     return action.restore(answer) if action else answer
+
+
+def _release(unit: Unit, records: Sequence[Record]) -> dict[str, Entity]:
+    """End a committed transaction. Returns the objects that hooks ran on."""
+    committed = {record.token: record for record in records}
+    if unit.engine() is not unit:
+        unit.objects.release(committed)
+    return unit.engine().objects.release(committed)
 
 
 def _own_copy(command: Command) -> Command:

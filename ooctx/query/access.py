@@ -11,12 +11,15 @@ from ooctx.query.scope import Evaluate, Expr, Scope, Stored
 from ooctx.query.syntax import Term
 from ooctx.query.types import Type
 from ooctx.query.values import Column, Node, kind_of, strict
-from ooctx.schema.fields import MessageType
+from ooctx.schema.fields import MessageType, Path
+from ooctx.schema.model import EntityType
 
 
 def read(scope: Scope, term: Term, holder: Expr) -> Expr:
     name, slot, kind = term.value, holder.slot, holder.type.kind
     gives = _type_of(scope, term, holder.type)
+    if meanings := _meanings(scope, holder, name):
+        scope.context.names.append(meanings)
     stored = holder.stored and Stored(holder.stored.slot, (*holder.stored.path, name))
     evaluate: Evaluate = lambda frame: properties.read(frame.run, holder.evaluate(frame), name)  # noqa: E731
     if slot is not None and kind == "node":
@@ -24,6 +27,36 @@ def read(scope: Scope, term: Term, holder: Expr) -> Expr:
     elif slot is not None and kind == "edge":
         evaluate = _of_slot(slot, properties.of_edges, name)
     return Expr(evaluate, gives, holder.reads, stored=stored)
+
+
+def _meanings(scope: Scope, holder: Expr, name: str) -> list[tuple[EntityType, Path]]:
+    """The fields that a property may stand for, so that a role can refuse a hidden one."""
+    context, its = scope.context, holder.type
+    entities: Sequence[EntityType] = its.entities or list(context.schema.types.values())
+    places: list[tuple[EntityType, Path]] = []
+    if its.kind == "node":
+        places = [(entity, ()) for entity in entities]
+        context.node_types.update({} if holder.slot is None else {holder.slot: entities})
+    elif its.kind == "edge":
+        links = its.links or context.schema.links
+        places = [(link.source, link.path[:-1]) for link in links if link.properties]
+    elif its.message:
+        entities = (
+            context.node_types.get(holder.stored.slot, entities) if holder.stored else entities
+        )
+        places = [(e, path) for e in entities for path in _paths_to(e.message, its.message)]
+    messages = ((e, path, path[-1].message if path else e.message) for e, path in places)
+    return [(e, (*path, m.fields[name])) for e, path, m in messages if m and name in m.fields]
+
+
+def _paths_to(root: MessageType, wanted: MessageType) -> list[Path]:
+    paths: list[Path] = [(field,) for field in root.fields.values()]
+    entered = {root}
+    for path in paths:  # which grows on the way
+        if (nested := path[-1].message) and nested not in entered:
+            entered.add(nested)
+            paths += [(*path, field) for field in nested.fields.values()]
+    return [path for path in paths if path[-1].message is wanted]
 
 
 def _of_node(slot: int, node: Type, name: str) -> Evaluate:

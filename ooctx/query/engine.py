@@ -30,6 +30,11 @@ class Plan:
         self.columns = list(self.parts[0].columns)
         self.notices = list(dict.fromkeys(self.context.notices))
 
+    def check_readable(self, snapshot: Snapshot) -> None:
+        for meanings in self.context.names:
+            if not any(snapshot.may_read(*meaning) for meaning in meanings):
+                snapshot.check_readable(*meanings[0])
+
     def lines(self) -> Iterator[str]:
         for at, part in enumerate(self.parts):
             if at:
@@ -87,6 +92,8 @@ def run(
         raise QueryError(f"A query is text, not {type(text).__name__}.")
     try:
         plan = _planner(snapshot.schema)(text, limits)
+        if snapshot.visibility is not None:
+            plan.check_readable(snapshot)
         if plan.query.explain:
             lines = [[line] for line in plan.lines()]
             return Result(["plan"], lines, snapshot.revision, plan.notices.copy())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ooctx.query.limits import Limits
 from ooctx.query.syntax import Name, Source, Term
 from ooctx.query.types import Type
 from ooctx.query.values import Column, Node
+from ooctx.schema.fields import Path
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
 
@@ -75,6 +76,9 @@ class Context:
     notices: list[str] = field(default_factory=list)
     subplans: list[tuple[str, list[Step]]] = field(default_factory=list)  # for EXPLAIN
     identities: dict[int, str] = field(default_factory=dict)  # slots of nodes, edges, row numbers
+    # For each label and property, what it may stand for. The reader must be able to see one.
+    names: list[list[tuple[EntityType, Path]]] = field(default_factory=list)
+    node_types: dict[int, Sequence[EntityType]] = field(default_factory=dict)  # by slot
     slots: Iterator[int] = field(default_factory=count)
 
     def identity(self, name: str) -> int:
@@ -90,6 +94,7 @@ class Context:
                 label.start,
                 f"There is no label {quote(label.text)}. {suggest(label.text, by_name)}",
             )
+        self.names.append([(by_name[label.text], ())])
         return by_name[label.text]
 
 

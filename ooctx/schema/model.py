@@ -25,6 +25,12 @@ class Index(ABC):
 
     name: str  # made of field numbers, so that it outlives a renaming
     source: EntityType
+    path: Path
+
+    @property
+    def paths(self) -> list[Path]:
+        """The fields that its keys tell of."""
+        return [self.path]
 
     @abstractmethod
     def keys(self, values: Values) -> Sequence[str]:
@@ -33,7 +39,6 @@ class Index(ABC):
 
 @dataclass(eq=False, repr=False)
 class FieldIndex(Index):
-    path: Path
     unique: bool = False
 
     def keys(self, values: Values) -> Sequence[str]:
@@ -54,7 +59,10 @@ class FieldIndex(Index):
         return ordering.key_range(self.path[-1], low, high)
 
 
+@dataclass(eq=False, repr=False)
 class CompositeKeyIndex(Index):
+    path: Path = ()
+
     def keys(self, values: Values) -> Sequence[str]:
         parts = (ordering.exact_key(part, values[part.name]) or "" for part in self.source.key)
         return [ordering.shorten(ordering.SEPARATOR.join(parts))]
@@ -70,7 +78,6 @@ class OnDelete(enum.IntEnum):
 class Link(Index):
     """A kind of edge. As an index, it files each source under the tokens of its targets."""
 
-    path: Path
     relation: str
     target: EntityType | None  # None: any type, and the field holds a whole token
     id_fields: tuple[Field, ...]  # the field, or the siblings that make a composite key
@@ -84,6 +91,10 @@ class Link(Index):
     def many(self) -> bool:
         """Whether one source can have several of these edges."""
         return any(step.many for step in self.path)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [(*self.path[:-1], part) for part in self.id_fields]
 
     @property
     def properties(self) -> MessageType | None:

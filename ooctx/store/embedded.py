@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator
+import dataclasses
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Self, Unpack
 
+from ooctx.access.narrowed import Narrowed
+from ooctx.access.policy import Policy
+from ooctx.access.role import Role
+from ooctx.context.facts import matching
+from ooctx.context.pack import Pack, PackRequest
 from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, Unavailable
 from ooctx.graph import log
 from ooctx.graph.changes import Change, Version
@@ -16,6 +22,8 @@ from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
+from ooctx.lifecycle.draft import Draft
+from ooctx.lifecycle.guarded import GuardedUnit
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit
 from ooctx.lifecycle.writer import Writer
@@ -27,12 +35,14 @@ from ooctx.store.reading import Moment
 
 
 class EmbeddedStore(ContextStore):
-    def __init__(self, timeline: Timeline, actor: str, limits: Limits) -> None:
+    def __init__(self, timeline: Timeline, namespace: str, actor: str, limits: Limits) -> None:
+        self.namespace = namespace
         self.schema = timeline.schema
         self._timeline = timeline
         self._writer = Writer(timeline)
         self._actor = actor
         self._limits = limits
+        self._policy: Policy | None = None
         self._past: StoredSnapshot | None = None
         self._owns_backend = True
 
@@ -48,11 +58,25 @@ class EmbeddedStore(ContextStore):
         view._actor = actor
         return view
 
+    def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> Self:
+        self._require_full_rights("take another role")
+        view = self._view()
+        view._policy = Policy(self.schema, role, params or {})
+        return view
+
     def history(self, token: str) -> list[Version]:
         return list(self._history(token))
 
-    def watch(self, since: int | None = None) -> log.Watch:
-        return log.LogWatch(self._timeline, self._stored(since).revision)
+    def watch(
+        self,
+        since: int | None = None,
+        *,
+        types: Iterable[str] = (),
+        tokens: Iterable[str] = (),
+        facts: Iterable[str] = (),
+    ) -> log.Watch:
+        wanted = log.selector(self.schema, types, tokens, facts)
+        return log.LogWatch(self._timeline, self._stored(since).revision, self._lens, wanted)
 
     @contextmanager
     def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
@@ -69,7 +93,18 @@ class EmbeddedStore(ContextStore):
         return view
 
     def _snapshot(self, at: Moment | None = None) -> Snapshot:
-        return self._stored(at)
+        return self._narrowed(self._stored(at))
+
+    def _narrowed(self, snapshot: Snapshot) -> Snapshot:
+        return Narrowed(snapshot, self._policy) if self._policy else snapshot
+
+    @property
+    def _lens(self) -> log.Lens:
+        return self._policy.show if self._policy else log.in_full
+
+    def _require_full_rights(self, what: str) -> None:
+        if self._policy:
+            raise self._policy.denied(what)
 
     def _stored(self, at: Moment | None = None) -> StoredSnapshot:
         if at is None:
@@ -82,7 +117,21 @@ class EmbeddedStore(ContextStore):
     def _history(self, token: str, after: int = 0) -> Iterator[Version]:
         canonical, pinned = self.schema.locate(token)
         until = self._stored(pinned).revision
-        return log.history(self._timeline, canonical, after=after, until=until)
+        return log.history(self._timeline, self._lens, canonical, after=after, until=until)
+
+    def _pack(self, request: PackRequest) -> Pack:
+        if self._policy and (required := self._policy.role.require):
+            snapshot = self._snapshot()
+            for path in required:
+                if not matching(snapshot, path):
+                    name = self._policy.role.name
+                    raise NotFound(
+                        f"Every pack for {name} must hold the fact {path}, which isn't set."
+                    )
+            request = dataclasses.replace(
+                request, roots=(*dict.fromkeys([*request.roots, *required]),)
+            )
+        return super()._pack(request)
 
     def _write(self, command: Command, options: WriteOptions) -> Any:
         return self._writer.run(self, command, self._request(options))
@@ -90,10 +139,25 @@ class EmbeddedStore(ContextStore):
     def _request(self, options: WriteOptions) -> Request:
         if self._past:
             raise PermissionDenied(f"The store as of revision {self._past.revision} is read-only.")
-        return Request(self._actor, **options)
+        policy = self._policy
+        rights = repr((policy.role.name, sorted(policy.params.items()))) if policy else ""
+        return Request(self._actor, rights=rights, **options)
 
-    def _source_within(self, unit: Unit, request: Request) -> Batch:
-        return Batch(EmbeddedTransaction(self, unit, request), ())
+    def _begin(self, draft: Draft, request: Request) -> Unit:
+        if self._policy:
+            unrestricted = self._view()
+            unrestricted._policy = None
+            unit: Unit = GuardedUnit(unrestricted._begin(draft, request), self._policy)
+        else:
+            unit = Unit(self._timeline, draft, request.seed(draft.base.time))
+        unit.objects.source = Batch(EmbeddedTransaction(self, unit, request), ())
+        unit.objects.outside = self._source
+        return unit
+
+    def _answer(self, record: Record) -> Entity:
+        if self._policy:
+            record = self._policy.mask(self._stored(), record)
+        return self._entity(record, self._source([record]))
 
 
 class EmbeddedTransaction(EmbeddedStore, Transaction):
@@ -112,6 +176,12 @@ class EmbeddedTransaction(EmbeddedStore, Transaction):
     def at(self, moment: Moment) -> EmbeddedStore:
         return self._store.at(moment)
 
+    def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> Self:
+        raise InvalidEntity("A transaction keeps its rights. Take the role first, then begin.")
+
+    def as_actor(self, actor: str) -> Self:
+        raise InvalidEntity("A transaction has one actor. Name the actor first, then begin.")
+
     @contextmanager
     def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
         self._take_options(options)
@@ -120,7 +190,7 @@ class EmbeddedTransaction(EmbeddedStore, Transaction):
 
     def _snapshot(self, at: Moment | None = None) -> Snapshot:
         self._check_open()
-        return self._unit.draft.view if at is None else self._stored(at)
+        return self._narrowed(self._unit.draft.view if at is None else self._stored(at))
 
     def _stored(self, at: Moment | None = None) -> StoredSnapshot:
         return self._unit.draft.base if at is None else super()._stored(at)

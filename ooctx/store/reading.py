@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ooctx import query
-from ooctx.errors import InvalidEntity, NotFound
+from ooctx.errors import InvalidEntity
 from ooctx.graph.changes import Version
 from ooctx.graph.finding import find
 from ooctx.graph.log import Watch
 from ooctx.graph.record import Record
-from ooctx.graph.snapshot import Snapshot
+from ooctx.graph.snapshot import Snapshot, missing
 from ooctx.lifecycle.objects import new_object
 from ooctx.query import Limits
 from ooctx.query.result import Result
@@ -95,7 +95,7 @@ class Reading(ABC):
 
     def describe(self) -> str:
         """The schema, short enough for a prompt."""
-        return query.describe(self.schema)
+        return query.describe(self._snapshot())
 
     @abstractmethod
     def at(self, moment: Moment) -> "Reading":
@@ -106,8 +106,18 @@ class Reading(ABC):
         """Every version of an entity, oldest first, with who changed which fields and why."""
 
     @abstractmethod
-    def watch(self, since: int | None = None) -> Watch:
-        """The commits after revision `since`, or from now on."""
+    def watch(
+        self,
+        since: int | None = None,
+        *,
+        types: Iterable[str] = (),
+        tokens: Iterable[str] = (),
+        facts: Iterable[str] = (),
+    ) -> Watch:
+        """The commits after revision `since`, or from now on.
+
+        With `types`, `tokens` or globs of `facts`, only the changes that match one of them.
+        """
 
     @abstractmethod
     def _snapshot(self, at: Moment | None = None) -> Snapshot: ...
@@ -124,9 +134,7 @@ class Reading(ABC):
             wanted = [token for token, pinned in located if pinned == revision]
             for token, record in zip(wanted, snapshot.records(wanted), strict=True):
                 if record is None:
-                    raise NotFound(
-                        f"{token} doesn't exist at revision {snapshot.revision}.", token=token
-                    )
+                    raise missing(token, snapshot.revision)
                 found[token, revision] = record
         return [found[each] for each in located]
 

@@ -93,3 +93,18 @@ def test_a_watch_hears_another_connection_and_ends_when_closed(open_store, schem
     watch.close()
     listener.join(20)
     assert (seen, listener.is_alive()) == (["customer:a"], False)
+
+
+def test_a_watch_can_be_filtered_by_type_token_or_fact(store, schema):
+    with store.watch(types=["shipper"], tokens=["customer:a"], facts=["/global/**"]) as watch:
+        store.save(schema.Customer(id="unwatched"))
+        with store.transaction() as tx:
+            tx.save(schema.Customer(id="a"))
+            tx.save(schema.Customer(id="b"))
+            tx.save(schema.Shipper(id=1))
+        store.facts["/local/draft"] = 1
+        store.facts["/global/the budget"] = 2
+        assert [[change.token for change in next(watch).changes] for _ in range(2)] == [
+            ["customer:a", "shipper:1"],
+            ["ctx.fact:/global/the%20budget"],
+        ]

@@ -1,0 +1,1 @@
+"""Roles: a narrowed snapshot for reads, and a check on changes for writes."""

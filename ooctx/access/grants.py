@@ -1,0 +1,80 @@
+"""A role's `read` or `write` list, bound to a schema."""
+
+import enum
+from collections.abc import Iterable
+from functools import cache
+
+from ooctx import tokens
+from ooctx.schema.fields import MessageType, Path
+from ooctx.schema.model import EntityType
+from ooctx.schema.schema import Schema
+
+FACT = "ctx.fact"
+
+
+class Cover(enum.Enum):
+    NONE = enum.auto()
+    SOME = enum.auto()  # a message with fields that aren't covered
+    ALL = enum.auto()
+
+
+class Grants:
+    def __init__(self, schema: Schema, entries: Iterable[str]) -> None:
+        self.paths: dict[EntityType, set[Path]] = {}  # the empty path is the whole type
+        self.cover = cache(self._cover)
+        globs = []
+        for entry in entries:
+            if entry.startswith("/"):
+                globs.append(entry)
+                continue
+            for entity_type, rest in named_types(schema, entry):
+                self.add(
+                    entity_type, entity_type.message.path(rest) if rest not in ("", "*") else ()
+                )
+        facts = schema.types[FACT]
+        self._globs = None if facts in self.paths else list(map(tokens.glob_matcher, globs))
+        if globs:
+            self.add(facts, ())
+
+    def add(self, entity_type: EntityType, path: Path) -> None:
+        self.paths.setdefault(entity_type, set()).add(path)
+
+    def has_fact(self, path: str) -> bool:
+        return self._globs is None or any(matches(path) for matches in self._globs)
+
+    def names(self, entity_type: EntityType, path: Path) -> bool:
+        return reaches(self.paths.get(entity_type, ()), path)
+
+    def _cover(self, entity_type: EntityType, path: Path) -> Cover:
+        if self.names(entity_type, path):
+            message = path[-1].message if path else entity_type.message
+            return Cover.SOME if message and _holds_sensitive(message) else Cover.ALL
+        below = (granted[: len(path)] == path for granted in self.paths.get(entity_type, ()))
+        return Cover.SOME if any(below) else Cover.NONE
+
+
+def reaches(granted: Iterable[Path], path: Path) -> bool:
+    """A grant covers what lies below it, short of a sensitive field."""
+    return any(
+        path[: len(each)] == each and not any(step.options.sensitive for step in path[len(each) :])
+        for each in granted
+    )
+
+
+def named_types(schema: Schema, entry: str) -> list[tuple[EntityType, str]]:
+    """The types that an entry such as `order.cancel` or `*` is about, and the rest of it."""
+    if entry == "*":
+        return [(each, "*") for each in schema.types.values() if not each.built_in]
+    name, _, rest = entry.partition(".")
+    if name == tokens.BUILT_IN and rest:
+        kind, _, rest = rest.partition(".")
+        name = f"{name}.{kind}"
+    return [(schema.type_named(name), rest)]
+
+
+def _holds_sensitive(message: MessageType) -> bool:
+    found = [message]
+    for holder in found:
+        nested = {field.message for field in holder.fields.values() if field.message}
+        found.extend(nested.difference(found))
+    return any(field.options.sensitive for holder in found for field in holder.fields.values())

@@ -1,0 +1,66 @@
+"""The snapshot that a role reads. What is hidden from it looks missing or unset."""
+
+from collections.abc import Hashable, Sequence
+
+from ooctx.access.grants import Cover
+from ooctx.access.policy import Policy
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Layer, Snapshot, Tokens
+from ooctx.schema.fields import Path
+from ooctx.schema.model import EntityType, Index, Link
+
+
+class Narrowed(Layer):
+    def __init__(self, base: Snapshot, policy: Policy) -> None:
+        super().__init__(base)
+        self._policy = policy
+
+    @property
+    def visibility(self) -> Hashable:
+        return self._policy.fields_key
+
+    def shows(self, entity_type: EntityType, path: Path) -> bool:
+        return self._policy.cover(entity_type, path) is not Cover.NONE
+
+    def may_call(self, entity_type: EntityType, name: str) -> bool:
+        return self._policy.may_call(entity_type, name)
+
+    def may_read(self, entity_type: EntityType, path: Path = ()) -> bool:
+        return self._policy.lists(entity_type) and self.shows(entity_type, path)
+
+    def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
+        base, policy = self._base, self._policy
+        found = base.records(tokens)
+        seen = policy.visible(base, [record for record in found if record])
+        return [policy.mask(base, r) if r and r.token in seen else None for r in found]
+
+    def lookup(
+        self, index: Index, keys: Sequence[str], limit: int | None = None
+    ) -> Sequence[Tokens]:
+        if not self._opens(index):
+            return [()] * len(keys)
+        if not self._policy.filters(index.source):
+            return self._base.lookup(index, keys, limit)
+        return self._only_existing(self._base.lookup(index, keys))
+
+    def scan(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        if not self._opens(index):
+            return ()
+        if not self._policy.filters(index.source):
+            return self._base.scan(index, low, high, limit)
+        return self._only_existing([self._base.scan(index, low, high)])[0]
+
+    def targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
+        if not self._opens(link):
+            return [()] * len(sources)
+        return self._only_existing(self._named_targets(link, sources))
+
+    def _opens(self, index: Index) -> bool:
+        """An index tells of the fields that it is made from."""
+        return all(self.may_read(index.source, path) for path in index.paths)
