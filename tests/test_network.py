@@ -186,3 +186,20 @@ def test_large_walks_read_in_batches(local):
         snapshot = Counting(local._snapshot())
         assert len(walk(view(snapshot))) > 1500
         assert snapshot.calls < 100
+
+
+def test_a_role_sees_a_consistent_part(local):
+    fill(local)
+    handoff = local.handoff(["order:O1"])
+    local.update("customer:C1", {"tax_id": "TX-4471"})
+    local.save(local.schema.Remark(id="h", subject_id=handoff))
+    mine = {"order": "this.customer_id = 'C1'"}
+    role = local.as_role(ooctx.Role("r", read=["customer", "order", "remark"], where=mine))
+    assert handoff not in role.graph
+    graph = role.graph
+    assert {node for edge in graph.edges() for node in edge} <= set(graph)
+    assert sorted(graph.edges(keys=True)) == sorted(role.graph.in_edges(keys=True))
+    assert {node for node in graph if node.startswith(("order:", "product:"))} == {
+        f"order:O{n}" for n in range(1, 30, 5)
+    }
+    assert "TX-4471" not in repr(contents(graph))

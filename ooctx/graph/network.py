@@ -58,9 +58,13 @@ class _Nodes:
             return False
         if self._all is not None:
             return token in self._all
-        if token not in self._known and self._is_canonical(token):
+        if token not in self._known and self._is_canonical(token) and self.listable(token):
             self.meet(record.token for record in self._snapshot.existing([token]))
         return token in self._known
+
+    def listable(self, token: str) -> bool:
+        """A role may get a handoff by its token but can't list them, so they are no nodes."""
+        return self._snapshot.may_read(self._snapshot.schema.type_of(token))
 
     def _is_canonical(self, token: str) -> bool:
         try:
@@ -153,7 +157,7 @@ class _Reader:
                 relation, reached = link.relation, self._snapshot.targets(link, sources)
                 for source, visible in zip(sources, map(set, reached), strict=True):
                     for target, properties in link.edges(records[source].values):
-                        if target in visible:
+                        if target in visible and self._nodes.listable(target):
                             copies[source, target, relation] += 1
                             copy = copies[source, target, relation]
                             key = relation if copy == 1 else f"{relation}#{copy}"

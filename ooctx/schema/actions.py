@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from datetime import datetime
 from functools import cached_property, wraps
 from types import SimpleNamespace
 from typing import Any, NotRequired, TypeVar, cast, get_type_hints
@@ -14,6 +16,7 @@ from typing_extensions import TypedDict
 
 from ooctx.errors import InvalidEntity, SchemaError
 from ooctx.schema.entity import Entity
+from ooctx.schema.message import Message
 
 Method = TypeVar("Method")
 
@@ -62,6 +65,15 @@ def find_actions(cls: type[Entity]) -> dict[str, Action]:
     return found
 
 
+def _holds_naive_time(value: Any) -> bool:
+    if isinstance(value, datetime):
+        return value.utcoffset() is None
+    if is_dataclass(value) and not isinstance(value, Message):  # the codec checks those
+        value = [getattr(value, field.name) for field in fields(value)]
+    parts = value.values() if isinstance(value, dict) else value
+    return isinstance(value, dict | list | tuple | set) and any(map(_holds_naive_time, parts))
+
+
 class Action:
     def __init__(self, owner: type[Entity], name: str, method: Any, on_class: bool) -> None:
         body: Callable[..., Any] = method.action_body
@@ -88,12 +100,17 @@ class Action:
     def bind(self, arguments: Mapping[str, Any], store: Any) -> dict[str, Any]:
         """The arguments as the types that it declares. Tokens are loaded from `store`."""
         try:
-            return self._arguments.validate_python(arguments, context=store)
+            bound = self._arguments.validate_python(arguments, context=store)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise InvalidEntity(
                 f"Wrong arguments for {self._label}{self.signature}: {'; '.join(faults)}."
             ) from None
+        for name in filter(lambda name: _holds_naive_time(bound[name]), bound):
+            raise InvalidEntity(
+                f"{self._label} got a naive datetime in {name}. Give it a time zone, such as Z."
+            )
+        return bound
 
     def restore(self, result: Any) -> Any:
         """A result that travelled as plain data, as the type that the action declares."""

@@ -48,7 +48,9 @@ class Codec:
             data: bytes = self._serialize(self.to_wire(source), deterministic=True)
             if len(data) > 2 * _DEEPEST:  # upb writes deeper than it reads; a level takes 2 bytes
                 self.wire_class.FromString(data)
-        except (RecursionError, DecodeError, EncodeError):
+        except EncodeError as error:  # a required field of proto2
+            raise InvalidEntity(str(error)) from None
+        except (RecursionError, DecodeError):
             raise LimitExceeded(
                 f"A {self.message.name} may nest at most {_DEEPEST} deep."
             ) from None

@@ -1,12 +1,14 @@
 """Runs protoc in this process, to turn .proto files into descriptors."""
 
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from itertools import filterfalse
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
@@ -19,6 +21,7 @@ _PACKAGE = Path(__file__).parent.parent
 PROTO_ROOT = _PACKAGE / "proto" if (_PACKAGE / "proto").is_dir() else _PACKAGE.parent / "proto"
 _LIBRARY = ["ooctx/options.proto", "ooctx/v1/builtins.proto"]
 _MOST_COMPLAINTS = 10
+_WARNING = re.compile(r": warning: |^WARNING: |^W[0-9]{4} ")
 _stderr_lock = threading.Lock()
 
 
@@ -65,14 +68,17 @@ def _protoc(inputs: Sequence[str], roots: Iterable[Path]) -> list[FileDescriptor
 
 
 def _explain(complaints: str) -> str:
-    lines = [line for line in complaints.splitlines() if ": warning: " not in line]
-    shown = lines[:_MOST_COMPLAINTS]
+    shown = list(filterfalse(_WARNING.search, complaints.splitlines()))[:_MOST_COMPLAINTS]
     if "File not found" in complaints:
         shown.append("Imports are sought beside the file, and in the folders given as `include`.")
     elif '"(ooctx.' in complaints and "unknown" in complaints:
         shown.append('The options of ooctx need this line: import "ooctx/options.proto";')
     elif "Invalid control characters" in complaints:
         shown.append("A .proto file is text in UTF-8. Save it in that encoding.")
+    elif "syntax specified" in complaints:
+        shown.append('Begin the file with this line: syntax = "proto3";')
+    elif "does not reside within" in complaints:
+        shown = [f"protoc can't read a schema whose folder has {os.pathsep!r} in its path."]
     return "\n".join(shown)
 
 

@@ -158,6 +158,7 @@ def test_dataclasses_also_when_the_answer_is_replayed(shop):
     [
         ("later", {}, "start: Field required"),
         ("later", {"start": "soon"}, "start"),
+        ("later", {"start": "2026-01-01T00:00"}, "naive datetime in start"),
         ("state", {"extra": 1}, "extra"),
         ("choose", {"status": "PAYED", "speed": "fast", "side": "l"}, "Did you mean PAID"),
         ("choose", {"status": True, "speed": "fast", "side": "l"}, "status"),

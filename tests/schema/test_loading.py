@@ -73,6 +73,8 @@ def test_a_missing_file_or_import_says_what_to_do(tmp_path):
     bare = write(tmp_path / "a.proto", THING.replace('import "ooctx/options.proto";', ""))
     with pytest.raises(ooctx.SchemaError, match='import "ooctx/options.proto"'):
         ooctx.load(bare)
+    with pytest.raises(ooctx.SchemaError, match='(?s)^[^ ]*b.proto:1.*syntax = "proto3"'):
+        ooctx.load(write(tmp_path / "b.proto", "message A { int32 x = 1; }"))
 
 
 def test_a_clash_with_a_built_in_type_is_a_schema_error(load_text):

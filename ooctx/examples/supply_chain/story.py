@@ -104,7 +104,7 @@ def weigh(page: Page, buyer: ContextStore, cause: Cause, case: Case) -> None:
     count = meter_for(case.pack.tokenizer).count
     near = buyer.pack([cause.stock], budget=_AMPLE, depth=1)
     rows = []
-    for view, pack in (("This handoff", case.pack), ("All that links to the stock", near)):
+    for view, pack in (("This handoff", case.pack), ("The stock and its neighbours", near)):
         values = {each.ctx.token: each.ctx.values for each in buyer.get_many(pack.included)}
         size = count(json.dumps(values, default=str, separators=(",", ":")))
         rows.append([view, len(values), size, pack.tokens, f"{pack.tokens / size:.0%}"])

@@ -54,7 +54,7 @@ _PLEAS = ["Our order is overdue.", "Still no delivery date.", "Our line stops wi
 def rows(today: date) -> dict[str, list[Row]]:
     rng = random.Random(_SEED)
     prices = {material: Decimal(rng.randint(150, 9000)) / 100 for material in _MATERIALS}
-    stocks = [
+    stocks: list[Row] = [
         {"id": f"{material}-{site.lower()}", "site": site, "material_id": material, "promised": 0}
         for material, site in product(_MATERIALS, _SITES)
     ]
