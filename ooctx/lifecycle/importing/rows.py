@@ -20,7 +20,7 @@ from ooctx.lifecycle.importing import cells
 from ooctx.lifecycle.importing.cells import Convert, bare
 from ooctx.lifecycle.importing.spelling import Spelling, Unclear
 from ooctx.lifecycle.importing.tables import Row, Source
-from ooctx.schema.fields import Field, Kind, MessageType, Path, dotted
+from ooctx.schema.fields import Field, Kind, MessageType, Path, dotted, leaves
 from ooctx.schema.message import Message
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
@@ -169,6 +169,23 @@ class Encoder:
             except _Fault as fault:
                 raise _located(fault, source, position) from None
             yield self._row(shape, list(given.values()), position, source, key)
+
+    def value(self, field: Field, text: str, *, item: bool = False) -> Any:
+        """One cell, as a read would give its field. With `item`, it is one item of a list."""
+        if text in _unset_texts(field, text=True):
+            return None
+        codec = self.schema[field.descriptor.containing_type.full_name]._codec
+        one_of_many = item and field.many
+        given: Any = text
+        if one_of_many:
+            given = [text] if field.repeated else {0: text}
+        try:
+            wire = codec.wire_class(**{field.name: self.cell(field, True)(given)})
+        except (_Fault, *_WRONG_VALUE) as error:
+            fault = _fault(field, text, error)
+            raise InvalidEntity(f"{codec.message.name}.{field.name}: {fault}") from None
+        values = codec.to_values(wire)
+        return leaves(values, [field])[0] if one_of_many else values[field.name]
 
     def cell(self, field: Field, text: bool) -> Convert:
         """What reads a field's whole value."""

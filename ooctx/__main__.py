@@ -1,0 +1,3 @@
+from ooctx.cli import main
+
+main(prog_name="ooctx")

@@ -1,0 +1,108 @@
+"""Commands that give an agent its context: packs, handoffs, and finding things by their words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import ooctx
+from ooctx.cli.answers import hits_answer, token_answer, written
+from ooctx.cli.options import at_option, chosen_format, on_store, writing
+from ooctx.cli.output import Answer, counted
+
+
+def _relations(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> list[str] | None:
+    return [name.strip() for each in given for name in each.split(",")] or None
+
+
+_roots = click.argument("tokens", nargs=-1, required=True, metavar="TOKEN...")
+_depth = click.option(
+    "--depth", type=click.IntRange(0), help="How many links to follow.  [default: 2]"
+)
+_via = click.option(
+    "--via", multiple=True, callback=_relations, metavar="RELATION", help="Follow only these."
+)
+_focus = click.option("--focus", help="Words that matter most.")
+_types = click.option("--type", "types", multiple=True, help="Only entities of this type.")
+
+
+@on_store(formats=("text", "json"))
+@_roots
+@click.option("--budget", type=click.IntRange(0), default=4000, show_default=True, help="Tokens.")
+@_depth
+@_via
+@_focus
+@click.option("--since", type=click.IntRange(0), help="Only what changed after this revision.")
+@click.option("--tokenizer", help="A tiktoken encoding or model.  [default: o200k_base]")
+@at_option
+def pack(store: ooctx.ContextStore, tokens: Sequence[str], at: Any, **view: Any) -> Answer:
+    """Print entities and their surroundings for a model, within a budget.
+
+    A TOKEN may also be a handoff, or a glob of facts. Stdout has the pack and nothing else.
+
+    \b
+    ooctx pack shop.db customer:ALFKI --budget 1000 --focus 'late shipments'
+    """
+    packed = (store if at is None else store.at(at)).pack(tokens, format=chosen_format(), **view)
+    size = f"{counted(packed.tokens, 'token')} at revision {packed.revision}"
+    return Answer(packed.text, [packed.text.removesuffix("\n")], [size], is_json=True)
+
+
+@on_store(formats=("text", "json"))
+@writing
+@_roots
+@click.option("--note", default="", help="What the receiver should know or do.")
+@_depth
+@_via
+@_focus
+@click.option("--ttl", help="How long it lasts, such as 15m.")
+def handoff(store: ooctx.ContextStore, tokens: Sequence[str], options: Any, **view: Any) -> Answer:
+    """Store a view, and print the short token by which another agent can pack it.
+
+    \b
+    ooctx handoff shop.db order:10248 --note 'Find out why this is late'
+    """
+    given = {name: value for name, value in view.items() if value is not None}
+    result = store.handoff(tokens, **given, **options)
+    return written(result, options, lambda token: Answer({"token": token}, [token]))
+
+
+@on_store()
+@click.argument("text")
+@_types
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
+def search(store: ooctx.ContextStore, text: str, types: Sequence[str], limit: int) -> Answer:
+    """Find entities by the words in their `search` fields, best first."""
+    return hits_answer(store.search(text, types=types, limit=limit))
+
+
+@on_store()
+@click.argument("name")
+@_types
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+def resolve(store: ooctx.ContextStore, name: str, types: Sequence[str], limit: int) -> Answer:
+    """Find the entities that go by a name."""
+    return hits_answer(store.resolve(name, types=types, limit=limit))
+
+
+@on_store(formats=("text", "json"))
+@writing
+@click.argument("token")
+@click.argument("name")
+def alias(store: ooctx.ContextStore, token: str, name: str, options: Any) -> Answer:
+    """Give an entity another name for `resolve`."""
+    return written(store.alias(token, name, **options), options, token_answer)
+
+
+@on_store()
+@writing
+@click.argument("duplicate")
+@click.argument("into")
+def merge(store: ooctx.ContextStore, duplicate: str, into: str, options: Any) -> Answer:
+    """Fold a duplicate into an entity. Its links move, and its names become aliases."""
+    return written(store.merge(duplicate, into, **options), options)
+
+
+COMMANDS = [pack, handoff, search, resolve, alias, merge]

@@ -1,0 +1,54 @@
+"""Turns whatever goes wrong into a short message and a non-zero exit."""
+
+import os
+import sysconfig
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ooctx.cli.output import printable
+from ooctx.errors import Error, Refused
+
+_INTERRUPTED = 130
+_CLICK_HANDLES = (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError)
+
+
+class PlainGroup(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except _CLICK_HANDLES:
+            raise
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+        except Exception as error:
+            if os.environ.get("OOCTX_DEBUG"):
+                raise
+            raise click.ClickException(printable(_message(error), lines=True)) from None
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, Refused) and error.code:
+        return f"{error} ({error.code})"
+    if isinstance(error, Error):
+        return str(error)
+    place = _users_line(error)
+    if isinstance(error, OSError) and error.strerror and not place:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return (
+        f"{place}{type(error).__name__}: {error}\nSet OOCTX_DEBUG=1 to see the calls that led here."
+    )
+
+
+def _users_line(error: Exception) -> str:
+    """The innermost line that is neither ooctx's nor a library's, such as a hook's."""
+    own = Path(__file__).parents[1]
+    others = [own, own.with_name("servers"), *map(sysconfig.get_path, ("stdlib", "purelib"))]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and not any(map(file.is_relative_to, others)):
+            return f"{file.name}, line {frame.lineno}: "
+    return ""

@@ -1,0 +1,174 @@
+"""Commands for shared memory: facts, notes, messages and checkpoints."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import ooctx
+from ooctx.cli.answers import entities_answer, token_answer, written
+from ooctx.cli.options import json_or_text, on_store, version_option, writing
+from ooctx.cli.output import Answer, Table, cell, counted
+
+_TEXT = ("text", "json")
+_SHARE = click.FloatRange(0, 1)
+
+
+@on_store()
+@click.argument("glob", default="/**")
+def facts(store: ooctx.ContextStore, glob: str) -> Answer:
+    """List the facts whose paths fit a glob.
+
+    \b
+    ooctx facts shop.db '/global/**'
+    """
+    found = store.facts.glob(glob)
+    return Answer(found, [Table(["path", "value"], list(found.items()))])
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("path")
+@click.argument("value", required=False)
+@click.option("--importance", type=_SHARE, help="Its weight in packs.")
+@click.option("--ttl", help="How long it lasts, such as 15m.")
+@click.option("--delete", is_flag=True, help="Delete it.")
+@version_option
+def fact(
+    store: ooctx.ContextStore, path: str, value: str | None, delete: bool, options: Any, **how: Any
+) -> Answer:
+    """Print a fact, or set it to VALUE: JSON, or else text.
+
+    \b
+    ooctx fact shop.db /global/business/budget 1000000
+    """
+    if delete and value is not None:
+        raise click.UsageError("Give a VALUE or --delete, not both.")
+    if delete:
+        result = store.delete(store.facts.token(path), version=how["version"], **options)
+        return written(result, options, lambda _: Answer({"deleted": path}, [f"Deleted {path}."]))
+    if value is not None:
+        result = store.facts.set(path, json_or_text(value), **how, **options)
+        return written(result, options, token_answer)
+    if options or any(each is not None for each in how.values()):
+        raise click.UsageError("Those options go with a VALUE.")
+    held = store.facts[path]
+    return Answer(held, [cell(held)])
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("text")
+@click.option("--about", multiple=True, metavar="TOKEN", help="An entity that it is about.")
+@click.option("--evidence", multiple=True, metavar="TOKEN", help="An entity that it rests on.")
+@click.option("--key-point", "key_points", multiple=True, help="May be repeated.")
+@click.option("--confidence", type=_SHARE)
+@click.option("--importance", type=_SHARE, help="Its weight in packs.")
+def note(store: ooctx.ContextStore, text: str, options: Any, **details: Any) -> Answer:
+    """Record a finding, and print its token.
+
+    \b
+    ooctx note shop.db 'Late because of the port' --about order:O-1 --evidence shipment:7
+    """
+    return written(store.note(text, **details, **options), options, token_answer)
+
+
+@on_store(formats=_TEXT)
+@click.argument("token", metavar="NOTE")
+def why(store: ooctx.ContextStore, token: str) -> Answer:
+    """Show the evidence under a note, and what has changed since it was cited."""
+    reasoning = store.why(token)
+    return Answer(reasoning, [str(reasoning)])
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("receiver")
+@click.argument("text", default="")
+@click.option("--kind", default="", help="Such as request or answer.")
+@click.option("--token", "tokens", multiple=True, help="An entity or a handoff to send along.")
+def send(
+    store: ooctx.ContextStore, receiver: str, text: str, options: Any, **details: Any
+) -> Answer:
+    """Put a message from --actor in an inbox, and print its token."""
+    return written(store.send(receiver, text, **details, **options), options, token_answer)
+
+
+@on_store()
+@click.argument("receiver")
+@click.option("--limit", type=click.IntRange(1))
+@click.option("--wait", type=click.FloatRange(0), default=0, help="Seconds to wait for a message.")
+def inbox(store: ooctx.ContextStore, receiver: str, limit: int | None, wait: float) -> Answer:
+    """List the messages that await acknowledgement, oldest first."""
+    messages = store.inbox(receiver, limit=limit, wait=wait)
+    return entities_answer(messages, ["sender", "kind", "text", "tokens", "correlation_id"])
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("token", metavar="MESSAGE")
+def acknowledge(store: ooctx.ContextStore, token: str, options: Any) -> Answer:
+    """Take a message out of its inbox."""
+    return written(store.acknowledge(token, **options), options, token_answer)
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("name")
+@click.option("--replace", is_flag=True, help="Move a name that is in use.")
+def checkpoint(store: ooctx.ContextStore, name: str, replace: bool, options: Any) -> Answer:
+    """Name the newest revision, for --at and `rollback`."""
+    result = store.checkpoint(name, replace=replace, **options)
+    return written(
+        result,
+        options,
+        lambda made: Answer(made, [f"{cell(name)} names revision {made.revision}."]),
+    )
+
+
+@on_store()
+def checkpoints(store: ooctx.ContextStore) -> Answer:
+    """List the checkpoints, oldest first."""
+    return entities_answer(store.checkpoints(), ["name", "revision", "automatic"])
+
+
+@on_store(formats=_TEXT)
+@writing
+@click.argument("name", metavar="CHECKPOINT")
+@click.option("--scope", multiple=True, help="Only this type, token or glob of facts.")
+def rollback(store: ooctx.ContextStore, name: str, scope: tuple[str, ...], options: Any) -> Answer:
+    """Restore the state at a checkpoint or a revision, as one new commit."""
+    named = not name.isdecimal() or any(each.name == name for each in store.checkpoints())
+    result = store.rollback(name if named else int(name), scope or None, **options)
+    return written(
+        result,
+        options,
+        lambda tokens: Answer(tokens, [f"Restored {counted(len(tokens), 'entity', 'entities')}."]),
+    )
+
+
+@on_store(formats=_TEXT)
+@writing
+def sweep(store: ooctx.ContextStore, options: Any) -> Answer:
+    """Delete every expired entity now."""
+    return written(
+        store.sweep(**options),
+        options,
+        lambda gone: Answer({"swept": gone}, [f"Swept {counted(gone, 'entity', 'entities')}."]),
+    )
+
+
+COMMANDS = [
+    facts,
+    fact,
+    note,
+    why,
+    send,
+    inbox,
+    acknowledge,
+    checkpoint,
+    checkpoints,
+    rollback,
+    sweep,
+]
