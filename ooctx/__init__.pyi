@@ -1,3 +1,4 @@
+from . import aio as aio
 from .access.role import Role as Role
 from .context.pack import Pack as Pack
 from .errors import AlreadyExists as AlreadyExists

@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 from urllib.parse import quote as percent_encode
@@ -11,17 +10,13 @@ from urllib.parse import quote as percent_encode
 import grpc
 
 from ooctx.client import messages
+from ooctx.client.cancelling import current_canceller
 from ooctx.client.failures import decode_status
 from ooctx.client.messages import METHODS, SERVICE
 from ooctx.errors import InvalidEntity, Unavailable, quote, suggest
 
 T = TypeVar("T")
-Metadata = tuple[tuple[str, str], ...]
-
-# The asyncio interface sets this, to be handed a way to cancel each call that is made for a task.
-on_call: ContextVar[Callable[[Callable[[], Any]], None] | None] = ContextVar(
-    "on_call", default=None
-)
+Metadata = tuple[tuple[str, str | bytes], ...]
 
 _SETTINGS = {"timeout": 60.0, "retry": 2.0}  # seconds
 _LONGEST_SETTING = 10**7
@@ -51,22 +46,23 @@ class Connection:
     def retries(self) -> bool:
         return self._retry_seconds > 0
 
-    def metadata(self, actor: str) -> Metadata:
+    def metadata(self, actor: str, role: bytes) -> Metadata:
         named = {messages.ACTOR: actor, messages.NAMESPACE: self._namespace}
         return (
             (messages.MAX_REPLY_BYTES, str(2**31 - 1)),
             (messages.MAX_ERROR_BYTES, str(_ERROR_BYTES)),
             *((key, percent_encode(name)) for key, name in named.items() if name),
+            *([(messages.ROLE, role)] if role else []),
         )
 
     def call(self, verb: str, request: Any, metadata: Metadata) -> Any:
         """One unary call. It may be sent again, so a write needs a request id."""
 
         def attempt(timeout: float) -> Any:
-            if (register := on_call.get()) is None:
+            if (canceller := current_canceller.get()) is None:
                 return self._stubs[verb](request, timeout, metadata)
             future = self._stubs[verb].future(request, timeout, metadata)
-            register(future.cancel)
+            canceller.follow(future)
             return future.result()
 
         response = self.retrying(attempt)
@@ -79,7 +75,8 @@ class Connection:
         """A call just as gRPC makes it: sent once, and failing with `grpc.RpcError`."""
         self._check_open()
         try:
-            return self._stubs[verb](request, timeout, metadata)
+            stub = self._stubs[verb]
+            return (stub.future if verb == "import" else stub)(request, timeout, metadata)
         except ValueError:  # another thread has just closed the channel
             self._check_open()
             raise

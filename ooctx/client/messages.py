@@ -9,20 +9,25 @@ from typing import Any, NamedTuple
 from google.protobuf.message_factory import GetMessageClass
 
 from ooctx import wire
+from ooctx.errors import InvalidEntity
 from ooctx.graph.changes import Change, Commit, FieldChange, Stamp
 from ooctx.lifecycle import commands
 from ooctx.lifecycle.commands import Command, WriteOptions
+from ooctx.lifecycle.expiry import Sweep
+from ooctx.lifecycle.merging import Merge
+from ooctx.lifecycle.rollback import Rollback
 from ooctx.v1 import common_pb2 as pb
 from ooctx.v1 import store_pb2, value_pb2
 
 SERVICE = store_pb2.DESCRIPTOR.services_by_name["StoreService"]
 
 ACTOR, NAMESPACE, FORMAT = "ooctx-actor", "ooctx-namespace", "ooctx-format"
+ROLE = "ooctx-role-bin"
 MAX_REPLY_BYTES, MAX_ERROR_BYTES = "ooctx-max-reply-bytes", "ooctx-max-error-bytes"
 MAX_PAGE_SIZE = 250_000
 
-# A command and its request have the same fields.
-COMMANDS: dict[str, type[Command]] = {
+# Apart from the last two, a command and its request have the same fields.
+COMMANDS: dict[str, Any] = {
     "save": commands.Save,
     "update": commands.Update,
     "delete": commands.Delete,
@@ -30,6 +35,9 @@ COMMANDS: dict[str, type[Command]] = {
     "call": commands.Call,
     "link": commands.AddLink,
     "unlink": commands.RemoveLink,
+    "merge": Merge,
+    "rollback": Rollback,
+    "sweep": Sweep,
 }
 _VERBS = {command: verb for verb, command in COMMANDS.items()}
 _MAPS = ("fields", "arguments", "properties")
@@ -73,11 +81,25 @@ def encode_command(command: Command) -> tuple[str, dict[str, Any]]:
     """Its verb, and the fields of that verb's request."""
     if isinstance(command, commands.Save):
         return "save", {"entity": wire.encode_entity(command.entity)}
+    if isinstance(command, Rollback):
+        to = "checkpoint" if isinstance(command.to, str) else "revision"
+        scope = None if command.scope is None else {"parts": command.scope}
+        return "rollback", {to: command.to, "scope": scope}
+    if isinstance(command, Sweep):
+        return "sweep", {}
     given = vars(command).items()
     return _VERBS[type(command)], {n: wire.encode_map(v) if n in _MAPS else v for n, v in given}
 
 
 def decode_command(verb: str, request: Any, decoder: wire.Decoder) -> Command:
+    if verb == "rollback":
+        if (to := request.WhichOneof("to")) is None:
+            raise InvalidEntity("A rollback needs a `checkpoint` or a `revision`.")
+        scope = list(request.scope.parts) if request.HasField("scope") else None
+        return Rollback(getattr(request, to), scope)
+    if verb == "sweep":
+        return Sweep()
+
     def read(name: str) -> Any:
         value = getattr(request, name)
         if name == "version":
@@ -86,7 +108,8 @@ def decode_command(verb: str, request: Any, decoder: wire.Decoder) -> Command:
             return decoder.entity(value)
         return decoder.map(value) if name in _MAPS else value
 
-    return COMMANDS[verb](*(read(field.name) for field in fields(COMMANDS[verb])))
+    command: Command = COMMANDS[verb](*(read(field.name) for field in fields(COMMANDS[verb])))
+    return command
 
 
 def decode_options(options: pb.WriteOptions) -> WriteOptions:

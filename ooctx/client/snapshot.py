@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ooctx.graph.record import Record
@@ -23,6 +24,11 @@ class RemoteSnapshot(Snapshot):
         self.schema, self.revision, self.time = store.schema, revision, time
         self.moment = Moment(revision=revision, time=from_micros(time)) if fixed else None
         self._store = store
+
+    @cached_property
+    def commit_time(self) -> int:
+        head = self._store._send("get_head", at={"revision": self.revision})
+        return int(head.commit_time.ToMicroseconds())
 
     def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
         return [

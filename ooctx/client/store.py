@@ -8,20 +8,27 @@ import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
+from functools import partial
 from typing import Any, Self, Unpack
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ooctx import wire
+from ooctx.access.role import Role
 from ooctx.client import messages
 from ooctx.client.connection import Connection
+from ooctx.client.importing import send_tables
 from ooctx.client.snapshot import RemoteSnapshot
 from ooctx.client.watch import RemoteWatch
+from ooctx.context.pack import Pack, PackRequest
+from ooctx.context.search.hits import Hit, check_request
 from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, QueryError, Unavailable, quote
 from ooctx.graph.changes import Version
 from ooctx.graph.log import Watch
 from ooctx.graph.record import Record
-from ooctx.lifecycle.commands import Call, Command, Delete, WriteOptions
+from ooctx.lifecycle.commands import Command, Delete, WriteOptions
+from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
+from ooctx.lifecycle.objects import new_object
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.writer import restore_result
 from ooctx.query import Limits
@@ -41,13 +48,13 @@ class RemoteStore(ContextStore):
         self, connection: Connection, schema: Schema | MakeSchema, actor: str, limits: Limits | None
     ) -> None:
         self._connection = connection
-        self._metadata = connection.metadata(actor)
+        self._identify(actor, b"")
         self._own_limits = limits
         self._past: RemoteSnapshot | None = None
         self._owns_connection = True
         files = self._send("get_schema").files
         self.schema = schema if isinstance(schema, Schema) else schema(files)
-        self._plain = wire.Decoder(self.schema, lambda record: self._entities([record])[0])
+        self._plain = wire.Decoder(self.schema, partial(new_object, self.schema, source=None))
 
     def at(self, moment: Moment) -> RemoteStore:
         past = self._view()
@@ -57,9 +64,14 @@ class RemoteStore(ContextStore):
     def as_actor(self, actor: str) -> Self:
         """The same store, with another name on its commits."""
         check_text("actor", actor)
-        view = self._view()
-        view._metadata = self._connection.metadata(actor)
-        return view
+        return self._as(actor, self._role)
+
+    def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> Self:
+        """The same store, with only the role's rights. The server enforces them."""
+        if self._role:
+            raise PermissionDenied("A store that has a role may not take another role.")
+        encoded = wire.encode_map({"role": role, "params": params or {}})
+        return self._as(self._actor, encoded.SerializeToString())
 
     def query(
         self,
@@ -91,7 +103,7 @@ class RemoteStore(ContextStore):
         return str(self._send("describe").text)
 
     def history(self, token: str) -> list[Version]:
-        pages = self._pages("history", token=self._spelled(token), at=self._moment())
+        pages = self._pages("history", token=self._canonical(token), at=self._moment())
         commits = (messages.decode_commit(c, self._plain) for page in pages for c in page.commits)
         stamps = (dict(vars(commit)) for commit in commits)
         return [Version(**vars(stamp.pop("changes")[0]), **stamp) for stamp in stamps]
@@ -100,16 +112,18 @@ class RemoteStore(ContextStore):
         self,
         since: int | None = None,
         *,
-        types: Iterable[str | type[Entity]] = (),
+        types: Iterable[str] = (),
         tokens: Iterable[str] = (),
         facts: Iterable[str] = (),
     ) -> Watch:
+        if any(isinstance(given, str) for given in (types, tokens, facts)):
+            raise InvalidEntity("A watch's `types`, `tokens` and `facts` are lists.")
         request = self._request(
             "watch",
             since=self._snapshot(since).revision,
-            types=[self.schema.type_named(each).prefix for each in _listed(types)],
-            tokens=map(self._spelled, _listed(tokens)),
-            facts=_listed(facts),
+            types=[self.schema.type_named(each).prefix for each in types],
+            tokens=list(map(self._canonical, tokens)),
+            facts=list(facts),
         )
         return RemoteWatch(self._connection, request, self._metadata, self._plain)
 
@@ -121,6 +135,16 @@ class RemoteStore(ContextStore):
     def close(self) -> None:
         if self._owns_connection:
             self._connection.close()
+
+    def _as(self, actor: str, role: bytes) -> Self:
+        view = self._view()
+        view._identify(actor, role)
+        view._past = self._past and RemoteSnapshot(view, self._past.revision, self._past.time)
+        return view
+
+    def _identify(self, actor: str, role: bytes) -> None:
+        self._role, self._metadata = role, self._connection.metadata(actor, role)
+        self._actor = self._send("get_head").actor  # the server has the last word
 
     def _view(self) -> Self:
         view = copy.copy(self)
@@ -142,7 +166,7 @@ class RemoteStore(ContextStore):
         return self._past.revision if self._past else self._connection.revision
 
     def _records(self, tokens: Sequence[str]) -> list[Record]:
-        spelled = list(map(self._spelled, tokens))
+        spelled = list(map(self._canonical, tokens))
         if len(spelled) == 1 and not self._past:
             return [self._record(self._send("get", token=spelled[0]).entity)]
         pages = self._pages("batch_get", tokens=spelled, at=self._moment())
@@ -151,6 +175,33 @@ class RemoteStore(ContextStore):
     def _find(self, prefix: str, where: Mapping[str, Any]) -> list[Record]:
         pages = self._pages("find", type=prefix, where=wire.encode_map(where), at=self._moment())
         return [self._record(entity) for page in pages for entity in page.entities]
+
+    def _search(self, text: str, types: Sequence[str], limit: int) -> list[Hit]:
+        return self._hits("search", text, types, limit)
+
+    def _resolve(self, name: str, types: Sequence[str], limit: int) -> list[Hit]:
+        return self._hits("resolve", name, types, limit)
+
+    def _hits(self, verb: str, text: str, types: Sequence[str], limit: int) -> list[Hit]:
+        check_request(text, limit)
+        pages = self._pages(verb, text=text, types=types, limit=limit, at=self._moment())
+        return [Hit(hit.token, hit.score, hit.text) for page in pages for hit in page.hits]
+
+    def _pack(self, request: PackRequest) -> Pack:
+        if not isinstance(request.tokenizer, str | None):
+            return super()._pack(request)  # a function can't travel, so the entities do
+        via = None if request.via is None else {"names": request.via}
+        made = self._send("pack", **vars(request) | {"via": via}, at=self._moment())
+        since = made.since if made.HasField("since") else None
+        counts = (list(made.included), dict(sorted(made.omitted.items())))
+        return Pack(made.text, made.tokens, *counts, made.header.revision, since, made.tokenizer)
+
+    def _import_encoded(
+        self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None
+    ) -> ImportReport:
+        sent = self._options(options)
+        self._send("get_head")  # rows can be read only once, so any waiting for the server is here
+        return send_tables(self._connection, self._metadata, tables, sent, progress)
 
     def _write(self, command: Command, options: WriteOptions) -> Any:
         sent, dry_run = self._options(options), options.get("dry_run")
@@ -171,7 +222,7 @@ class RemoteStore(ContextStore):
     def _outcome(self, command: Command, response: Any, options: WriteOptions) -> Any:
         if options.get("dry_run"):
             return messages.decode_changes(response.changes, self._plain)
-        if isinstance(command, Call):
+        if hasattr(response, "result"):
             return restore_result(self.schema, command, self._decoder().value(response.result))
         return None if isinstance(command, Delete) else self._decoder().entity(response.entity)
 
@@ -180,10 +231,6 @@ class RemoteStore(ContextStore):
             raise PermissionDenied(f"The store as of revision {self._past.revision} is read-only.")
         Request("", **options)  # refuses what the engine would, in its words
         return common_pb2.WriteOptions(**options)
-
-    def _spelled(self, token: str | Entity) -> str:
-        canonical, revision = self.schema.locate(token)
-        return canonical if revision is None else f"{canonical}@{revision}"
 
     def _record(self, entity: value_pb2.Entity) -> Record:
         return self._plain.record(entity)
@@ -240,10 +287,6 @@ def _encode_moment(at: Moment | None) -> common_pb2.Moment | None:
     if type(at) is not int or abs(at) >= 2**63:
         raise NotFound(f"There is no revision {quote(at)}.")
     return common_pb2.Moment(revision=at)
-
-
-def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | type) else list(given)
 
 
 def connect(

@@ -6,7 +6,7 @@ import queue
 import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import grpc
 
@@ -17,10 +17,10 @@ from ooctx.client.failures import decode_failure, decode_status
 from ooctx.client.objects import HeldObjects
 from ooctx.client.snapshot import RemoteSnapshot
 from ooctx.client.store import RemoteStore
-from ooctx.errors import Error, NotFound, Unavailable
+from ooctx.errors import Error, InvalidEntity, NotFound, Unavailable
 from ooctx.graph.changes import Change
 from ooctx.graph.record import Record
-from ooctx.lifecycle.commands import Call, Command, Save, WriteOptions
+from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.schema.entity import Entity
 from ooctx.store.batch import Batch
 from ooctx.store.facade import Transaction
@@ -113,8 +113,13 @@ class RemoteTransaction(RemoteStore, Transaction):
             else:
                 self._edits += 1
                 with suppress(Unavailable):  # then the whole is undone, as the next step will say
-                    self._step(rollback={})
+                    self._step(abort={})
                     self._objects.undo(mark, self._draft)
+
+    def _as(self, actor: str, role: bytes) -> Self:
+        raise InvalidEntity(
+            "A transaction keeps its actor and its rights. Choose them, then begin."
+        )
 
     def _snapshot(self, at: Moment | None = None) -> RemoteSnapshot:
         self._check_open()
@@ -145,7 +150,7 @@ class RemoteTransaction(RemoteStore, Transaction):
     def _write(self, command: Command, options: WriteOptions) -> Any:
         verb, fields = messages.encode_command(command)
         request = self._request(verb, **fields, options=self._options(options))
-        edited = None if isinstance(command, Save) else self._edited(command)
+        edited = self._edited(fields.get("token") or fields.get("receiver"))
         stepped = self._step(**{verb: request}, edited=edited and wire.encode_entity(edited))
         response = getattr(stepped, verb)
         if options.get("dry_run"):
@@ -159,10 +164,9 @@ class RemoteTransaction(RemoteStore, Transaction):
             self._objects.refresh(self._record(entity))
         return saved or self._outcome(command, response, options)
 
-    def _edited(self, command: Any) -> Entity | None:
+    def _edited(self, token: Any) -> Entity | None:
         """The object that a command acts on, if it has unsaved edits, which the command keeps."""
         try:
-            token = command.receiver if isinstance(command, Call) else command.token
             entity = self._objects.held(self.schema.locate(token)[0])
         except NotFound:
             return None

@@ -2,6 +2,7 @@ import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from ooctx.v1 import common_pb2 as _common_pb2
+from ooctx.v1 import context_pb2 as _context_pb2
 from ooctx.v1 import reading_pb2 as _reading_pb2
 from ooctx.v1 import value_pb2 as _value_pb2
 from ooctx.v1 import writing_pb2 as _writing_pb2
@@ -14,13 +15,13 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TransactRequest(_message.Message):
-    __slots__ = ("begin", "commit", "rollback", "changes", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink", "edited")
+    __slots__ = ("begin", "commit", "abort", "changes", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink", "search", "resolve", "pack", "merge", "handoff", "checkpoint", "rollback", "sweep", "edited")
     class Commit(_message.Message):
         __slots__ = ("return_changes",)
         RETURN_CHANGES_FIELD_NUMBER: _ClassVar[int]
         return_changes: bool
         def __init__(self, return_changes: _Optional[bool] = ...) -> None: ...
-    class Rollback(_message.Message):
+    class Abort(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
     class Changes(_message.Message):
@@ -28,7 +29,7 @@ class TransactRequest(_message.Message):
         def __init__(self) -> None: ...
     BEGIN_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
-    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    ABORT_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     GET_FIELD_NUMBER: _ClassVar[int]
     BATCH_GET_FIELD_NUMBER: _ClassVar[int]
@@ -43,10 +44,18 @@ class TransactRequest(_message.Message):
     CALL_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
     UNLINK_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    RESOLVE_FIELD_NUMBER: _ClassVar[int]
+    PACK_FIELD_NUMBER: _ClassVar[int]
+    MERGE_FIELD_NUMBER: _ClassVar[int]
+    HANDOFF_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    SWEEP_FIELD_NUMBER: _ClassVar[int]
     EDITED_FIELD_NUMBER: _ClassVar[int]
     begin: _common_pb2.WriteOptions
     commit: TransactRequest.Commit
-    rollback: TransactRequest.Rollback
+    abort: TransactRequest.Abort
     changes: TransactRequest.Changes
     get: _reading_pb2.GetRequest
     batch_get: _reading_pb2.BatchGetRequest
@@ -61,11 +70,19 @@ class TransactRequest(_message.Message):
     call: _writing_pb2.CallRequest
     link: _writing_pb2.LinkRequest
     unlink: _writing_pb2.UnlinkRequest
+    search: _context_pb2.SearchRequest
+    resolve: _context_pb2.ResolveRequest
+    pack: _context_pb2.PackRequest
+    merge: _writing_pb2.MergeRequest
+    handoff: _context_pb2.HandoffRequest
+    checkpoint: _writing_pb2.CheckpointRequest
+    rollback: _writing_pb2.RollbackRequest
+    sweep: _writing_pb2.SweepRequest
     edited: _value_pb2.Entity
-    def __init__(self, begin: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ..., commit: _Optional[_Union[TransactRequest.Commit, _Mapping]] = ..., rollback: _Optional[_Union[TransactRequest.Rollback, _Mapping]] = ..., changes: _Optional[_Union[TransactRequest.Changes, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetRequest, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetRequest, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindRequest, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryRequest, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryRequest, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexRequest, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveRequest, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateRequest, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteRequest, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionRequest, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallRequest, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkRequest, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkRequest, _Mapping]] = ..., edited: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ...) -> None: ...
+    def __init__(self, begin: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ..., commit: _Optional[_Union[TransactRequest.Commit, _Mapping]] = ..., abort: _Optional[_Union[TransactRequest.Abort, _Mapping]] = ..., changes: _Optional[_Union[TransactRequest.Changes, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetRequest, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetRequest, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindRequest, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryRequest, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryRequest, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexRequest, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveRequest, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateRequest, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteRequest, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionRequest, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallRequest, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkRequest, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkRequest, _Mapping]] = ..., search: _Optional[_Union[_context_pb2.SearchRequest, _Mapping]] = ..., resolve: _Optional[_Union[_context_pb2.ResolveRequest, _Mapping]] = ..., pack: _Optional[_Union[_context_pb2.PackRequest, _Mapping]] = ..., merge: _Optional[_Union[_writing_pb2.MergeRequest, _Mapping]] = ..., handoff: _Optional[_Union[_context_pb2.HandoffRequest, _Mapping]] = ..., checkpoint: _Optional[_Union[_writing_pb2.CheckpointRequest, _Mapping]] = ..., rollback: _Optional[_Union[_writing_pb2.RollbackRequest, _Mapping]] = ..., sweep: _Optional[_Union[_writing_pb2.SweepRequest, _Mapping]] = ..., edited: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ...) -> None: ...
 
 class TransactResponse(_message.Message):
-    __slots__ = ("header", "failure", "written", "changes", "begin", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink")
+    __slots__ = ("header", "failure", "written", "changes", "begin", "get", "batch_get", "find", "query", "history", "read_index", "save", "update", "delete", "transition", "call", "link", "unlink", "search", "resolve", "pack", "merge", "handoff", "checkpoint", "rollback", "sweep")
     HEADER_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     WRITTEN_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +101,14 @@ class TransactResponse(_message.Message):
     CALL_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
     UNLINK_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    RESOLVE_FIELD_NUMBER: _ClassVar[int]
+    PACK_FIELD_NUMBER: _ClassVar[int]
+    MERGE_FIELD_NUMBER: _ClassVar[int]
+    HANDOFF_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    SWEEP_FIELD_NUMBER: _ClassVar[int]
     header: _common_pb2.Header
     failure: _common_pb2.Failure
     written: _containers.RepeatedCompositeFieldContainer[_value_pb2.Entity]
@@ -102,4 +127,12 @@ class TransactResponse(_message.Message):
     call: _writing_pb2.CallResponse
     link: _writing_pb2.LinkResponse
     unlink: _writing_pb2.UnlinkResponse
-    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., failure: _Optional[_Union[_common_pb2.Failure, _Mapping]] = ..., written: _Optional[_Iterable[_Union[_value_pb2.Entity, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ..., begin: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetResponse, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetResponse, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindResponse, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryResponse, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryResponse, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexResponse, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveResponse, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateResponse, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteResponse, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionResponse, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallResponse, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkResponse, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkResponse, _Mapping]] = ...) -> None: ...
+    search: _context_pb2.SearchResponse
+    resolve: _context_pb2.ResolveResponse
+    pack: _context_pb2.PackResponse
+    merge: _writing_pb2.MergeResponse
+    handoff: _context_pb2.HandoffResponse
+    checkpoint: _writing_pb2.CheckpointResponse
+    rollback: _writing_pb2.RollbackResponse
+    sweep: _writing_pb2.SweepResponse
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., failure: _Optional[_Union[_common_pb2.Failure, _Mapping]] = ..., written: _Optional[_Iterable[_Union[_value_pb2.Entity, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ..., begin: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., get: _Optional[_Union[_reading_pb2.GetResponse, _Mapping]] = ..., batch_get: _Optional[_Union[_reading_pb2.BatchGetResponse, _Mapping]] = ..., find: _Optional[_Union[_reading_pb2.FindResponse, _Mapping]] = ..., query: _Optional[_Union[_reading_pb2.QueryResponse, _Mapping]] = ..., history: _Optional[_Union[_reading_pb2.HistoryResponse, _Mapping]] = ..., read_index: _Optional[_Union[_reading_pb2.ReadIndexResponse, _Mapping]] = ..., save: _Optional[_Union[_writing_pb2.SaveResponse, _Mapping]] = ..., update: _Optional[_Union[_writing_pb2.UpdateResponse, _Mapping]] = ..., delete: _Optional[_Union[_writing_pb2.DeleteResponse, _Mapping]] = ..., transition: _Optional[_Union[_writing_pb2.TransitionResponse, _Mapping]] = ..., call: _Optional[_Union[_writing_pb2.CallResponse, _Mapping]] = ..., link: _Optional[_Union[_writing_pb2.LinkResponse, _Mapping]] = ..., unlink: _Optional[_Union[_writing_pb2.UnlinkResponse, _Mapping]] = ..., search: _Optional[_Union[_context_pb2.SearchResponse, _Mapping]] = ..., resolve: _Optional[_Union[_context_pb2.ResolveResponse, _Mapping]] = ..., pack: _Optional[_Union[_context_pb2.PackResponse, _Mapping]] = ..., merge: _Optional[_Union[_writing_pb2.MergeResponse, _Mapping]] = ..., handoff: _Optional[_Union[_context_pb2.HandoffResponse, _Mapping]] = ..., checkpoint: _Optional[_Union[_writing_pb2.CheckpointResponse, _Mapping]] = ..., rollback: _Optional[_Union[_writing_pb2.RollbackResponse, _Mapping]] = ..., sweep: _Optional[_Union[_writing_pb2.SweepResponse, _Mapping]] = ...) -> None: ...

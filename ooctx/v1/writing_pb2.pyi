@@ -203,3 +203,142 @@ class BatchWriteResponse(_message.Message):
     results: _containers.RepeatedCompositeFieldContainer[_value_pb2.Value]
     changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
     def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., results: _Optional[_Iterable[_Union[_value_pb2.Value, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class MergeRequest(_message.Message):
+    __slots__ = ("duplicate", "into", "options")
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    INTO_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    duplicate: str
+    into: str
+    options: _common_pb2.WriteOptions
+    def __init__(self, duplicate: _Optional[str] = ..., into: _Optional[str] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class MergeResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class CheckpointRequest(_message.Message):
+    __slots__ = ("name", "replace", "options")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    replace: bool
+    options: _common_pb2.WriteOptions
+    def __init__(self, name: _Optional[str] = ..., replace: _Optional[bool] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class CheckpointResponse(_message.Message):
+    __slots__ = ("header", "entity", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    entity: _value_pb2.Entity
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., entity: _Optional[_Union[_value_pb2.Entity, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class RollbackRequest(_message.Message):
+    __slots__ = ("checkpoint", "revision", "scope", "options")
+    class Scope(_message.Message):
+        __slots__ = ("parts",)
+        PARTS_FIELD_NUMBER: _ClassVar[int]
+        parts: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, parts: _Optional[_Iterable[str]] = ...) -> None: ...
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    checkpoint: str
+    revision: int
+    scope: RollbackRequest.Scope
+    options: _common_pb2.WriteOptions
+    def __init__(self, checkpoint: _Optional[str] = ..., revision: _Optional[int] = ..., scope: _Optional[_Union[RollbackRequest.Scope, _Mapping]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class RollbackResponse(_message.Message):
+    __slots__ = ("header", "result", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    result: _value_pb2.Value
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., result: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class SweepRequest(_message.Message):
+    __slots__ = ("options",)
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    options: _common_pb2.WriteOptions
+    def __init__(self, options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class SweepResponse(_message.Message):
+    __slots__ = ("header", "result", "changes")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    result: _value_pb2.Value
+    changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., result: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+
+class ImportRequest(_message.Message):
+    __slots__ = ("table", "rows", "finish")
+    class Table(_message.Message):
+        __slots__ = ("type", "source", "unit", "columns")
+        class ColumnsEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+        TYPE_FIELD_NUMBER: _ClassVar[int]
+        SOURCE_FIELD_NUMBER: _ClassVar[int]
+        UNIT_FIELD_NUMBER: _ClassVar[int]
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        type: str
+        source: str
+        unit: str
+        columns: _containers.ScalarMap[str, str]
+        def __init__(self, type: _Optional[str] = ..., source: _Optional[str] = ..., unit: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    class Row(_message.Message):
+        __slots__ = ("position", "data", "named")
+        POSITION_FIELD_NUMBER: _ClassVar[int]
+        DATA_FIELD_NUMBER: _ClassVar[int]
+        NAMED_FIELD_NUMBER: _ClassVar[int]
+        position: int
+        data: bytes
+        named: str
+        def __init__(self, position: _Optional[int] = ..., data: _Optional[bytes] = ..., named: _Optional[str] = ...) -> None: ...
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    FINISH_FIELD_NUMBER: _ClassVar[int]
+    table: ImportRequest.Table
+    rows: _containers.RepeatedCompositeFieldContainer[ImportRequest.Row]
+    finish: _common_pb2.WriteOptions
+    def __init__(self, table: _Optional[_Union[ImportRequest.Table, _Mapping]] = ..., rows: _Optional[_Iterable[_Union[ImportRequest.Row, _Mapping]]] = ..., finish: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+
+class ImportResponse(_message.Message):
+    __slots__ = ("header", "counts")
+    class Counts(_message.Message):
+        __slots__ = ("type", "created", "updated", "unchanged")
+        TYPE_FIELD_NUMBER: _ClassVar[int]
+        CREATED_FIELD_NUMBER: _ClassVar[int]
+        UPDATED_FIELD_NUMBER: _ClassVar[int]
+        UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+        type: str
+        created: int
+        updated: int
+        unchanged: int
+        def __init__(self, type: _Optional[str] = ..., created: _Optional[int] = ..., updated: _Optional[int] = ..., unchanged: _Optional[int] = ...) -> None: ...
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    counts: _containers.RepeatedCompositeFieldContainer[ImportResponse.Counts]
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., counts: _Optional[_Iterable[_Union[ImportResponse.Counts, _Mapping]]] = ...) -> None: ...

@@ -31,8 +31,7 @@ class Overflows:
         self._kept[key] = data
         asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._kept.pop, key, None)
         header = {"revision": response.header.revision, "overflow": key[1]}
-        data = type(response)(header=header).SerializeToString()
-        return data
+        return bytes(type(response)(header=header).SerializeToString())
 
     def read(self, call: Call, overflow: str) -> Iterator[bytes]:
         data, step = self._kept.get((call.sight, overflow)), min(call.reply_bytes // 2, 2**20)

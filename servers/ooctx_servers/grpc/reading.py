@@ -9,6 +9,7 @@ from ooctx.client.messages import encode_commit
 from ooctx.errors import InvalidEntity, NotFound, QueryError, quote, suggest
 from ooctx.graph.record import Record
 from ooctx.query import Limits
+from ooctx.schema.ordering import from_micros
 from ooctx.v1 import reading_pb2 as pb
 from ooctx.v1 import value_pb2
 from ooctx_servers.grpc.call import Call
@@ -29,7 +30,12 @@ def describe(call: Call, request: pb.DescribeRequest) -> pb.DescribeResponse:
 
 def get_head(call: Call, request: pb.GetHeadRequest) -> pb.GetHeadResponse:
     snapshot = call.at(request.at)._snapshot()
-    return pb.GetHeadResponse(header={"revision": snapshot.revision}, time=snapshot.now)
+    return pb.GetHeadResponse(
+        header={"revision": snapshot.revision},
+        time=snapshot.now,
+        commit_time=from_micros(snapshot.commit_time),
+        actor=call.store._actor,
+    )
 
 
 def get(call: Call, request: pb.GetRequest) -> pb.GetResponse:

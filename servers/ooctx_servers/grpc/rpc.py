@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,8 @@ from ooctx.errors import Error, InvalidEntity, Unavailable
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.v1.store_pb2 import TransactResponse
 from ooctx_servers.grpc.call import Call, size_limit
-from ooctx_servers.grpc.callers import identify
+from ooctx_servers.grpc.callers import Callers
+from ooctx_servers.grpc.importing import Upload
 from ooctx_servers.grpc.overflow import Overflows
 from ooctx_servers.grpc.transactions import Session
 from ooctx_servers.grpc.verbs import UNARY
@@ -34,7 +35,8 @@ log = logging.getLogger("ooctx.grpc")
 
 class Service:
     def __init__(self, store: EmbeddedStore, pool: ThreadPoolExecutor, idle_seconds: float) -> None:
-        self._store, self._pool, self._idle_seconds = store, pool, idle_seconds
+        self._callers = Callers(store)
+        self._pool, self._idle_seconds = pool, idle_seconds
         self._run = partial(asyncio.get_running_loop().run_in_executor, pool)
         self._overflows = Overflows()
         self.watches = Watches(self._run)
@@ -57,7 +59,7 @@ class Service:
             metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
             call = None
             try:
-                call = Call(identify(self._store, metadata), metadata)
+                call = Call(self._callers.identify(metadata), metadata)
                 parsed = None if method.streams_in else _parse(method, request)
                 return await body(call, parsed, context)
             except asyncio.CancelledError:
@@ -72,6 +74,7 @@ class Service:
                 )
                 code, message, details = failures.encode_status(_public(error, method), room)
             await context.abort(code, message, ((failures.DETAILS_KEY, details),))
+            return None
 
         return handle
 
@@ -87,6 +90,14 @@ class Service:
     async def _read_overflow(self, call: Call, request: Any, context: Context) -> None:
         for frame in self._overflows.read(call, request.overflow):
             await context.write(frame)
+
+    async def _import(self, call: Call, _: None, context: Context) -> bytes:
+        with closing(Upload(call)) as upload:
+            async for request in self._requests(METHODS["import"], context):
+                await self._run(upload.add, request)
+                if request.HasField("finish"):
+                    return self._overflows.fit(call, await self._run(upload.finish, request))
+        raise InvalidEntity("The import ended without `finish`, so nothing was written.")
 
     async def _transact(self, call: Call, _: None, context: Context) -> None:
         session, method = Session(call), METHODS["transact"]

@@ -29,6 +29,7 @@ _WORKERS = 128  # made on demand; this many slow hooks or queries may run before
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the calls
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    ("grpc.max_metadata_size", 64 * 1024),  # a role may travel in it
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 ]

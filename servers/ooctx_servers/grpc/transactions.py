@@ -54,7 +54,7 @@ class Session:
             response.begin.FromDatetime(self._begin(request).now)
         elif verb == "commit":
             self._commit(response, request.commit.return_changes)
-        elif verb == "rollback":
+        elif verb == "abort":
             self._roll_back()
         elif verb == "changes":
             response.changes.extend(map(encoder.change, self._transaction.changes))

@@ -9,7 +9,7 @@ from ooctx.client.messages import COMMANDS, METHODS
 from ooctx.errors import Error, InvalidEntity, LimitExceeded
 from ooctx.lifecycle import commands
 from ooctx.lifecycle.commands import Command
-from ooctx.lifecycle.writer import Overtaken, retrying
+from ooctx.lifecycle.writer import retrying
 from ooctx.schema.fields import leaves
 from ooctx.v1 import writing_pb2 as pb
 from ooctx_servers.grpc.call import Call
@@ -19,12 +19,21 @@ MAX_BATCH = 10_000
 
 
 def write(verb: str, call: Call, request: Any) -> Any:
-    command = _command(verb, call, request)
-    result = call.store._write(command, messages.decode_options(request.options))
+    options = messages.decode_options(request.options)
+    return _response(verb, call, request, call.store._write(_command(verb, call, request), options))
+
+
+def checkpoint(call: Call, request: pb.CheckpointRequest) -> Any:
+    options = messages.decode_options(request.options)
+    result = call.store.checkpoint(request.name, replace=request.replace, **options)
+    return _response("checkpoint", call, request, result)
+
+
+def _response(verb: str, call: Call, request: Any, result: Any) -> Any:
     response = METHODS[verb].response()
     if request.options.dry_run:
         response.changes.extend(map(call.encoder.change, result))
-    elif isinstance(command, commands.Call):
+    elif hasattr(response, "result"):
         response.result.CopyFrom(call.encoder.value(result))
     elif result is not None:
         response.entity.CopyFrom(call.encoder.entity(result))
@@ -43,8 +52,7 @@ def batch_write(call: Call, request: pb.BatchWriteRequest) -> pb.BatchWriteRespo
                 try:
                     results.append(transaction._write(_part(call, each), {}))
                 except Error as error:
-                    if not isinstance(error, Overtaken):
-                        error.details["write"] = position
+                    error.details["write"] = position
                     raise
         return results, transaction
 
@@ -98,4 +106,7 @@ def _masked_fields(call: Call, request: pb.UpdateRequest) -> dict[str, Any]:
     return fields
 
 
-VERBS = {verb: partial(write, verb) for verb in COMMANDS} | {"batch_write": batch_write}
+VERBS = {verb: partial(write, verb) for verb in COMMANDS} | {
+    "batch_write": batch_write,
+    "checkpoint": checkpoint,
+}

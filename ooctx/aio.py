@@ -1,0 +1,261 @@
+"""The store for asyncio. Each verb runs the ordinary one on a thread, so the two can't differ.
+
+Cancelling a task cancels its call to a server. In an embedded store, the verb runs to its end.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import weakref
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from contextvars import copy_context
+from datetime import datetime
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
+
+from ooctx import opening
+from ooctx.client.cancelling import Canceller, current_canceller
+from ooctx.graph.changes import Change, Commit
+from ooctx.graph.log import Watch
+from ooctx.lifecycle.commands import Purpose, WriteOptions
+from ooctx.schema.entity import Entity
+from ooctx.store.facade import ContextStore, Transaction
+from ooctx.tokens import TokenOf
+
+__all__ = ["AsyncStore", "AsyncTransaction", "AsyncWatch", "open"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+E = TypeVar("E", bound=Entity)
+
+# The loop's own executor has only a few threads, which slow calls would take from everyone.
+_THREADS = ThreadPoolExecutor(128, "ooctx-aio")
+
+
+async def _on_thread(threads: Executor, work: Callable[[], R]) -> R:
+    canceller, context = Canceller(), copy_context()
+    context.run(current_canceller.set, canceller)
+    try:
+        return await asyncio.get_running_loop().run_in_executor(threads, context.run, work)
+    except asyncio.CancelledError:
+        canceller.cancel()
+        raise
+
+
+def _verb(
+    method: Callable[Concatenate[ContextStore, P], R],
+) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def verb(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self.run(getattr(self.sync, method.__name__), *args, **kwargs)
+
+    return verb
+
+
+def _view(
+    method: Callable[Concatenate[ContextStore, P], ContextStore],
+) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, AsyncStore]]:
+    @wraps(method)
+    async def view(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> AsyncStore:
+        return AsyncStore(await _verb(method)(self, *args, **kwargs))
+
+    return view
+
+
+class AsyncStore:
+    """A `ContextStore` whose verbs are awaited. `sync` is that store."""
+
+    def __init__(self, sync: ContextStore) -> None:
+        self.sync, self.schema = sync, sync.schema
+        self._threads: Executor = _THREADS
+
+    async def run(self, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Await anything else that may block: a lazy link, `sync.facts` or `sync.graph`."""
+        return await _on_thread(self._threads, partial(work, *args, **kwargs))
+
+    async def revision(self) -> int:
+        return await self.run(lambda: self.sync.revision)
+
+    async def now(self) -> datetime:
+        return await self.run(lambda: self.sync.now)
+
+    @overload
+    async def get(self, token: TokenOf[E]) -> E: ...
+    @overload
+    async def get(self, token: str) -> Any: ...
+    async def get(self, token: str) -> Any:
+        return await self.run(lambda: self.sync.get(token))
+
+    @overload
+    async def find(
+        self, entity_type: type[E], where: Mapping[str, Any] | None = None
+    ) -> list[E]: ...
+    @overload
+    async def find(self, entity_type: str, where: Mapping[str, Any] | None = None) -> list[Any]: ...
+    async def find(self, entity_type: Any, where: Mapping[str, Any] | None = None) -> list[Any]:
+        return await self.run(lambda: self.sync.find(entity_type, where))
+
+    @overload
+    async def save(self, entity: E, **options: Unpack[Purpose]) -> E: ...
+    @overload
+    async def save(self, entity: E, *, dry_run: bool, **options: Unpack[Purpose]) -> Any: ...
+    async def save(self, entity: E, **options: Any) -> Any:
+        return await self.run(lambda: self.sync.save(entity, **options))
+
+    at = _view(ContextStore.at)
+
+    acknowledge = _verb(ContextStore.acknowledge)
+    alias = _verb(ContextStore.alias)
+    call = _verb(ContextStore.call)
+    checkpoint = _verb(ContextStore.checkpoint)
+    checkpoints = _verb(ContextStore.checkpoints)
+    close = _verb(ContextStore.close)
+    delete = _verb(ContextStore.delete)
+    describe = _verb(ContextStore.describe)
+    exists = _verb(ContextStore.exists)
+    get_many = _verb(ContextStore.get_many)
+    handoff = _verb(ContextStore.handoff)
+    history = _verb(ContextStore.history)
+    import_rows = _verb(ContextStore.import_rows)
+    inbox = _verb(ContextStore.inbox)
+    link = _verb(ContextStore.link)
+    merge = _verb(ContextStore.merge)
+    note = _verb(ContextStore.note)
+    pack = _verb(ContextStore.pack)
+    query = _verb(ContextStore.query)
+    resolve = _verb(ContextStore.resolve)
+    rollback = _verb(ContextStore.rollback)
+    search = _verb(ContextStore.search)
+    send = _verb(ContextStore.send)
+    sweep = _verb(ContextStore.sweep)
+    transition = _verb(ContextStore.transition)
+    unlink = _verb(ContextStore.unlink)
+    update = _verb(ContextStore.update)
+    why = _verb(ContextStore.why)
+
+    async def watch(
+        self,
+        since: int | None = None,
+        *,
+        types: Iterable[str] = (),
+        tokens: Iterable[str] = (),
+        facts: Iterable[str] = (),
+    ) -> AsyncWatch:
+        """The commits after revision `since`, or from now on, for `async for`."""
+        watch = await self.run(self.sync.watch, since, types=types, tokens=tokens, facts=facts)
+        return AsyncWatch(watch)
+
+    @asynccontextmanager
+    async def transaction(self, **options: Unpack[WriteOptions]) -> AsyncIterator[AsyncTransaction]:
+        """A block whose writes commit together when it ends, or not at all."""
+        # One thread keeps the steps in order, even after a cancelled one that is still running.
+        nested = isinstance(self, AsyncTransaction)
+        thread = self._threads if nested else ThreadPoolExecutor(1, "ooctx-aio-transaction")
+        block = self.sync.transaction(**options)
+        entering = thread.submit(block.__enter__)
+
+        def leave(error: BaseException | None) -> None:
+            if not entering.exception():
+                block.__exit__(error and type(error), error, error and error.__traceback__)
+
+        try:
+            yield AsyncTransaction(await _shielded(entering), thread)
+        except BaseException as error:
+            await _shielded(thread.submit(leave, error))
+            raise
+        else:
+            await _shielded(thread.submit(leave, None))
+        finally:
+            if not nested:
+                thread.shutdown(wait=False)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+
+class AsyncTransaction(AsyncStore):
+    sync: Transaction
+
+    def __init__(self, sync: Transaction, thread: Executor) -> None:
+        super().__init__(sync)
+        self._threads = thread
+
+    async def changes(self) -> list[Change]:
+        """What it has changed so far. After the block, `sync.changes` has all of it."""
+        return await self.run(lambda: self.sync.changes)
+
+
+class AsyncWatch:
+    """Commits in order, each once and whole. Cancelling a wait for one doesn't lose it."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.revision = watch.revision  # how far it has read; watch again from here to resume
+        self._watch = watch
+        self._polling: asyncio.Future[Commit | None] | None = None
+        weakref.finalize(self, watch.close)
+
+    async def poll(self, timeout: float | None = 0) -> Commit | None:
+        """The next commit, or None if the watch is closed or none came in `timeout` seconds."""
+        left_over = self._polling is not None
+        polling = self._polling = self._polling or _daemon(partial(self._watch.poll, timeout))
+        await asyncio.wait([polling], timeout=timeout if left_over else None)
+        if not polling.done():
+            return None
+        self._polling, self.revision = None, self._watch.revision
+        commit = polling.result()
+        return await self.poll(timeout) if left_over and commit is None else commit
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Commit:
+        commit = await self.poll(None)
+        if commit is None:
+            raise StopAsyncIteration
+        return commit
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self.close()
+
+
+def _shielded(future: Future[R]) -> asyncio.Future[R]:
+    return asyncio.shield(asyncio.wrap_future(future))
+
+
+def _daemon(work: Callable[[], R]) -> asyncio.Future[R]:
+    """For a wait that may never end, which on a pool's thread would keep the program alive."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="ooctx-aio-watch", daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+def _opener(
+    open_store: Callable[P, ContextStore],
+) -> Callable[P, Coroutine[Any, Any, AsyncStore]]:
+    @wraps(open_store)
+    async def open(*args: P.args, **kwargs: P.kwargs) -> AsyncStore:
+        return AsyncStore(await _on_thread(_THREADS, partial(open_store, *args, **kwargs)))
+
+    return open
+
+
+open = _opener(opening.open)
