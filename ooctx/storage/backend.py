@@ -6,11 +6,15 @@ Times are microseconds since 1970. Tokens and index keys are text without NUL, o
 point; tokens hold no white space.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from ooctx.errors import Unavailable
+
 FORMAT_VERSION = 1
+DROPPED = ""  # the epoch of a namespace that isn't there; it accepts no commit
+LOADING = -1  # the revision of a namespace until a load into it is complete
 
 
 class Head(NamedTuple):
@@ -99,6 +103,54 @@ class Rejected(NamedTuple):
     changed: str  # the token, index, request id or epoch whose condition failed
 
 
+class State(NamedTuple):
+    """All that is kept about a namespace as a whole. The defaults are those of a dropped one."""
+
+    revision: int = 0
+    epoch: str = DROPPED
+    time: int = 0  # of the newest commit
+    floor: int = 0  # below this revision, the past may have been pruned
+
+    def head(self) -> Head:
+        if self.revision == LOADING:
+            raise Unavailable(
+                "This namespace is being restored, or its restore was interrupted. "
+                "Wait for the restore, run it again, or drop the namespace."
+            )
+        return Head(self.revision, self.epoch)
+
+
+class Span(NamedTuple):
+    """A posting, and the revisions at which it holds."""
+
+    index_name: str
+    key: str
+    token: str
+    copy: int
+    since: int
+    until: int | None = None  # the first at which it doesn't; None while it is live
+
+    @property
+    def posting(self) -> Posting:
+        return Posting(self.index_name, self.key, self.token, self.copy)
+
+
+Row = Entry | Version | Span | Receipt
+
+
+@dataclass(slots=True)
+class Amendment:
+    """A change to stored rows that is no commit. Its parts apply in this order, all or none."""
+
+    expected: Mapping[str, int | str] = field(default_factory=dict)  # fields of the State
+    versions: Mapping[str, int] = field(default_factory=dict)  # as in a Proposal
+    clear: bool = False  # remove every row
+    remove: Sequence[Version | Span | Receipt] = ()  # those that aren't there are passed over
+    put: Sequence[Row] = ()  # a version becomes its token's newest; other rows replace their like
+    state: Mapping[str, int | str] = field(default_factory=dict)  # fields of the State to set
+    scrub: bool = False  # overwrite what was removed, if the files are the backend's own
+
+
 class Backend(Protocol):
     def head(self) -> Head:
         """The newest revision. Every commit acknowledged so far is at or below it."""
@@ -131,7 +183,9 @@ class Backend(Protocol):
     def commit(self, proposals: Sequence[Proposal]) -> list[Accepted | Rejected]:
         """Apply each proposal whole or not at all, in order, each with the next revision.
 
-        What is accepted is on disk when this returns.
+        What is accepted is on disk when this returns. After `Unavailable` the outcome is unknown.
+        A proposal with ranges is rejected if its base is below the floor. Opening a live posting,
+        or closing one that isn't live, does nothing.
         """
 
     def wait(self, after: int, timeout: float) -> None:
@@ -139,3 +193,21 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Release the connections. Later calls raise `Unavailable`."""
+
+    # The rest serves `maintenance`. A walk fetches a page at a time and holds no lock between
+    # pages. It gives each row once that is there from its start to its end.
+
+    def state(self) -> State:
+        """The head and more. Unlike `head`, it answers during a load."""
+
+    def versions(self, *, newest: bool = False) -> Iterator[Version]:
+        """Walk all versions, or each token's newest, by token then revision. Deletions count."""
+
+    def postings(self, *, closed: bool = False) -> Iterator[Span]:
+        """Walk the live postings, by index, key and token; or the closed ones, in any order."""
+
+    def receipts(self) -> Iterator[Receipt]:
+        """Walk the receipts, in any order. Expired ones may be among them."""
+
+    def amend(self, amendment: Amendment) -> bool:
+        """Apply an amendment atomically, if what it expects is so. Says whether it was."""

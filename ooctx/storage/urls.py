@@ -1,34 +1,81 @@
 """Opens the backend that a path or URL names."""
 
 import os
+from contextlib import ExitStack, closing
+from typing import Protocol
 
 from ooctx.errors import SchemaError, Unavailable
+from ooctx.storage import addresses
 from ooctx.storage.backend import Backend
-from ooctx.storage.sql.backend import SqlBackend
-from ooctx.storage.sql.sqlite import MEMORY, InMemory, SQLite
+
+_EXTRAS = {"postgresql": "postgres", "postgres": "postgres", "redis": "redis", "rediss": "redis"}
+
+
+class _Site(Protocol):
+    """A database, which may hold many namespaces."""
+
+    def open(self, namespace: str, *, create: bool) -> Backend | None: ...
+
+    def namespaces(self) -> list[str]: ...
+
+    def close(self) -> None: ...
 
 
 def open_backend(url: str, namespace: str, *, create: bool) -> Backend:
     """Without `create`, a store or namespace that isn't there is an error, and stays so."""
-    path = url.removeprefix("sqlite:///")
-    if "://" in path:
-        scheme = path.partition("://")[0]
-        raise Unavailable(f"ooctx has no backend for {scheme}://. Use a file's path or grpc://.")
-    if not create and not os.path.exists(path):
-        raise no_store(path, namespace)
-    database = InMemory() if path == MEMORY else SQLite(path)
-    try:
-        namespace_id = database.namespace_id(namespace, create=create)
-        if namespace_id is None:
-            raise no_store(path, namespace)
-    except BaseException:
-        database.close()
-        raise
-    return SqlBackend(database, namespace_id)
+    if not create and _is_missing_file(url):
+        raise no_store(url, namespace)
+    with ExitStack() as unless_opened:
+        site = unless_opened.enter_context(closing(_site(url)))
+        backend = site.open(namespace, create=create)
+        if backend is None:
+            raise no_store(url, namespace)
+        unless_opened.pop_all()
+    return backend
 
 
-def no_store(label: str, namespace: str) -> SchemaError:
+def list_namespaces(url: str) -> list[str]:
+    """The namespaces at a URL, sorted. One whose load is unfinished is among them."""
+    if _is_missing_file(url):
+        return []
+    with closing(_site(url)) as site:
+        return site.namespaces()
+
+
+def no_store(location: str, namespace: str) -> SchemaError:
     return SchemaError(
-        f"There is no store at {label} with the namespace {namespace!r}. "
+        f"There is no store at {addresses.label_of(location)} with the namespace {namespace!r}. "
         "To make one, pass a schema to ooctx.open, or run `ooctx init`."
     )
+
+
+def _is_missing_file(url: str) -> bool:
+    path = url.removeprefix("sqlite:///")
+    return "://" not in path and not os.path.exists(path)
+
+
+def _site(url: str) -> _Site:
+    path = url.removeprefix("sqlite:///")
+    if "://" not in path:
+        from ooctx.storage.sql.sqlite import MEMORY, InMemory, SQLite
+
+        return InMemory() if path == MEMORY else SQLite(path)
+    scheme = url.partition("://")[0]
+    extra = _EXTRAS.get(scheme.lower().partition("+")[0])
+    if extra is None:
+        raise Unavailable(
+            f"ooctx has no backend for {scheme}://. "
+            "Use a file's path, postgresql://, redis://, rediss:// or grpc://."
+        )
+    try:
+        if extra == "postgres":
+            from ooctx.storage.sql.postgresql import PostgreSQL
+
+            return PostgreSQL(addresses.parse(url))
+        from ooctx.storage.redis.server import Server
+
+        return Server(addresses.parse(url))
+    except ImportError as error:
+        raise Unavailable(
+            f"{scheme}:// needs a driver that isn't installed. Run: pip install 'ooctx[{extra}]'"
+        ) from error

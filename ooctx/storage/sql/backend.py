@@ -1,26 +1,46 @@
 """The Backend protocol over SQL tables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ooctx.storage.backend import Accepted, Entry, Head, Proposal, Range, Receipt, Rejected, Version
+from ooctx.storage.backend import (
+    DROPPED,
+    Accepted,
+    Amendment,
+    Entry,
+    Head,
+    Proposal,
+    Range,
+    Receipt,
+    Rejected,
+    Span,
+    State,
+    Version,
+)
 from ooctx.storage.sql.database import Database
 from ooctx.storage.sql.statements import Statement
+from ooctx.storage.sql.upkeep import Upkeep
+from ooctx.storage.wakeup import Wakeup
 
 _NO_LIMIT = 2**62
 _LAST_KEY = "\U0010ffff" * 300  # no key is that long
 
 
 class SqlBackend:
-    def __init__(self, database: Database, namespace_id: int) -> None:
+    def __init__(self, database: Database, namespace_id: int, wakeup: Wakeup) -> None:
+        self._wakeup = wakeup
         self._database = database
         self._sql = database.statements
         self._ns = namespace_id
+        self._upkeep = Upkeep(database, namespace_id)
         self._head_parameters = self._sql.head.bind({"ns": namespace_id})
 
     def head(self) -> Head:
-        ((revision, epoch, _),) = self._database.fetch(self._sql.head.sql, self._head_parameters)
-        return Head(revision, epoch)
+        return self.state().head()
+
+    def state(self) -> State:
+        (row,) = self._database.fetch(self._sql.head.sql, self._head_parameters)
+        return State(*row)
 
     def read(self, tokens: Sequence[str], at: int) -> list[Version]:
         if len(tokens) == 1:
@@ -42,7 +62,7 @@ class SqlBackend:
     ) -> list[tuple[str, ...]]:
         listed = self._database.pack(keys)
         rows = self._fetch(
-            self._sql.lookup, list=listed, index=index_name, at=at, limit=limit or _NO_LIMIT
+            self._sql.lookup, list=listed, index=index_name, at=at, limit=_most(limit)
         )
         found = {key: f"{live or ''} {past or ''}".split() for key, live, past in rows}
         return [tuple(sorted(found[key])[:limit]) for key in keys]
@@ -51,7 +71,7 @@ class SqlBackend:
         self, keys: Range, at: int, limit: int | None = None, *, descending: bool = False
     ) -> tuple[str, ...]:
         statement = self._sql.scan_back if descending else self._sql.scan
-        rows = self._fetch(statement, **_bounds(keys), at=at, limit=limit or _NO_LIMIT)
+        rows = self._fetch(statement, **bounds(keys), at=at, limit=_most(limit))
         return tuple([token for token, _ in rows])
 
     def history(self, token: str, after: int, limit: int) -> list[Version]:
@@ -74,9 +94,10 @@ class SqlBackend:
         outcomes: list[Accepted | Rejected] = []
         with self._database.writing() as cursor:
             # The lock on this row is held to the end, so revisions appear in order.
-            revision, epoch, time = self._run(cursor, self._sql.lock_head).fetchone()
+            revision, epoch, time, floor = self._run(cursor, self._sql.lock_head).fetchone()
             for proposal in proposals:
-                if changed := self._broken_condition(cursor, proposal, Head(revision, epoch)):
+                changed = self._broken_condition(cursor, proposal, Head(revision, epoch), floor)
+                if changed is not None:
                     outcomes.append(Rejected(changed))
                     continue
                 if proposal.writes:
@@ -87,18 +108,53 @@ class SqlBackend:
                     receipt = proposal.receipt._replace(revision=revision)
                     cursor.execute(self._sql.add_receipt, (self._ns, *receipt))
                 outcomes.append(Accepted(revision, time))
-            self._run(cursor, self._sql.move_head, to=revision, to_time=time)
-        self._database.announce(revision)
+            self._move_head(cursor, State(revision, epoch, time, floor))
+        self._wakeup.announce(revision)
         return outcomes
 
     def wait(self, after: int, timeout: float) -> None:
-        self._database.wait(after, timeout)
+        self._wakeup.wait(after, timeout)
 
     def close(self) -> None:
+        self._wakeup.close()
         self._database.close()
 
-    def _broken_condition(self, cursor: Any, proposal: Proposal, head: Head) -> str | None:
-        if proposal.base.epoch != head.epoch:
+    def versions(self, *, newest: bool = False) -> Iterator[Version]:
+        return self._upkeep.versions(newest=newest)
+
+    def postings(self, *, closed: bool = False) -> Iterator[Span]:
+        return self._upkeep.postings(closed=closed)
+
+    def receipts(self) -> Iterator[Receipt]:
+        return self._upkeep.receipts()
+
+    def amend(self, amendment: Amendment) -> bool:
+        with self._database.writing() as cursor:
+            state = self._run(cursor, self._sql.lock_head).fetchone()
+            fields = State._make(state)._asdict()
+            if fields != {**fields, **amendment.expected}:
+                return False
+            if self._changed_token(cursor, amendment.versions) is not None:
+                return False
+            state = State(**{**fields, **amendment.state})
+            self._apply_amendment(cursor, amendment, state.revision)
+            self._move_head(cursor, state)
+        if amendment.scrub:
+            self._database.scrub()
+        return True
+
+    def _apply_amendment(self, cursor: Any, amendment: Amendment, revision: int) -> None:
+        self._upkeep.apply(cursor, amendment)
+        self._wakeup.announce(revision)  # lower than before, after a drop
+
+    def _move_head(self, cursor: Any, state: State) -> None:
+        fields = {f"to_{name}": value for name, value in state._asdict().items()}
+        self._run(cursor, self._sql.move_head, **fields)
+
+    def _broken_condition(
+        self, cursor: Any, proposal: Proposal, head: Head, floor: int
+    ) -> str | None:
+        if proposal.base.epoch != head.epoch or head.epoch == DROPPED:
             return proposal.base.epoch
         if receipt := proposal.receipt:
             request = {"actor": receipt.actor, "request_id": receipt.request_id}
@@ -106,19 +162,26 @@ class SqlBackend:
                 return receipt.request_id
         if proposal.base == head:
             return None
-        listed = self._database.pack([*proposal.versions, *proposal.existing])
+        if token := self._changed_token(cursor, proposal.versions, proposal.existing):
+            return token
+        for keys in proposal.ranges:
+            self._run(cursor, self._sql.range_changed, **bounds(keys), at=proposal.base.revision)
+            if cursor.fetchall()[0][0] or proposal.base.revision < floor:
+                return keys.index_name
+        return None
+
+    def _changed_token(
+        self, cursor: Any, versions: Mapping[str, int], existing: Collection[str] = ()
+    ) -> str | None:
+        listed = self._database.pack([*versions, *existing])
         rows = self._run(cursor, self._sql.read, list=listed).fetchall()
         newest = {version.token: version for version in map(Version._make, rows)}
-        for token, version in proposal.versions.items():
+        for token, version in versions.items():
             if version != (newest[token].version if token in newest else 0):
                 return token
-        for token in proposal.existing:
+        for token in existing:
             if token not in newest or newest[token].data is None:
                 return token
-        for keys in proposal.ranges:
-            self._run(cursor, self._sql.range_changed, **_bounds(keys), at=proposal.base.revision)
-            if cursor.fetchall()[0][0]:
-                return keys.index_name
         return None
 
     def _apply(self, cursor: Any, proposal: Proposal, revision: int, time: int) -> None:
@@ -148,6 +211,10 @@ class SqlBackend:
         return cursor.execute(statement.sql, statement.bind(values))
 
 
-def _bounds(keys: Range) -> dict[str, str]:
+def _most(limit: int | None) -> int:
+    return _NO_LIMIT if limit is None else limit
+
+
+def bounds(keys: Range) -> dict[str, str]:
     high = _LAST_KEY if keys.high is None else keys.high
     return {"index": keys.index_name, "low": keys.low or "", "high": high}

@@ -1,18 +1,24 @@
 """Connections to a SQL database, and the set-up of its tables."""
 
-import uuid
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlalchemy import Connection, Engine, insert, inspect, select
+from sqlalchemy import Connection, Engine, insert, inspect, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from ooctx.errors import SchemaError, Unavailable
-from ooctx.storage.backend import FORMAT_VERSION
+from ooctx.errors import Unavailable
+from ooctx.storage import formats
+from ooctx.storage.backend import DROPPED, Backend, State
 from ooctx.storage.sql import tables
 from ooctx.storage.sql.statements import Statements
+
+# The first step takes format 1 to 2, and so on. They run in one transaction.
+MIGRATIONS: list[Callable[[Connection], object]] = []
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Database(ABC):
@@ -29,19 +35,19 @@ class Database(ABC):
         self._closed = False
 
     @abstractmethod
-    def pack(self, values: Sequence[str] | Sequence[int]) -> Any:
+    def backend(self, namespace_id: int) -> Backend:
+        """The backend of a namespace. Closing it closes this."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no removed row in the files, if they are this process's to write."""
+
+    def pack(self, values: Sequence[str] | Sequence[int]) -> str:
         """A list as one parameter, for `Flavour.each`."""
+        return to_json(values)
 
-    @abstractmethod
-    def wait(self, after: int, timeout: float) -> None:
-        """As `Backend.wait`."""
-
-    @abstractmethod
-    def announce(self, revision: int) -> None:
-        """Wake those that wait, after a commit."""
-
-    def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        pooled, broken = self._take(), True
+    def fetch(self, sql: str, parameters: Sequence[Any], extra_seconds: float = 0) -> list[Any]:
+        pooled, broken = self._take(extra_seconds), True
         try:
             rows: list[Any] = pooled.dbapi_connection.execute(sql, parameters).fetchall()
             broken = False
@@ -69,21 +75,24 @@ class Database(ABC):
                     pooled.dbapi_connection.rollback()
             self._give_back(pooled, broken=broken)
 
-    def namespace_id(self, name: str, *, create: bool) -> int | None:
-        """The number of a namespace. With `create`, it and the tables are made where missing."""
-        try:
-            with self._engine.connect() as connection:
-                found = self._find_namespace(connection, name)
-                if found is None and create:
-                    connection.exec_driver_sql(self.begin)
-                    found = self._find_namespace(connection, name) or _create(connection, name)
-                    connection.commit()
-                return found
-        except (SQLAlchemyError, self._driver_error) as error:
-            raise self.failure(error) from error
+    def open(self, namespace: str, *, create: bool) -> Backend | None:
+        """With `create`, the namespace and the tables are made where missing."""
+        with self._connect() as connection:
+            found = self._present(connection, namespace).get(namespace)
+            if found is None and create:
+                with self._changing_layout(connection):
+                    if _format(connection) is None:
+                        self._create_tables(connection)
+                    found = _create_namespace(connection, namespace)
+        return None if found is None else self.backend(found)
+
+    def namespaces(self) -> list[str]:
+        with self._connect() as connection:
+            return sorted(self._present(connection))
 
     def failure(self, error: BaseException) -> Unavailable:
-        return Unavailable(f"Can't use {self.label}: {getattr(error, 'orig', error)}")
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]  # the rest may quote data
+        return Unavailable(f"Can't use {self.label}: {cause}")
 
     def close(self) -> None:
         self._closed = True
@@ -91,21 +100,42 @@ class Database(ABC):
             self._spare.pop().close()
         self._engine.dispose()
 
-    def _find_namespace(self, connection: Connection, name: str) -> int | None:
-        if not inspect(connection).has_table(tables.format_version.name):
-            return None
-        version = connection.scalar(select(tables.format_version))
-        if version != FORMAT_VERSION:
-            raise SchemaError(
-                f"{self.label} is in format {version}, and this ooctx reads format "
-                f"{FORMAT_VERSION}. Upgrade ooctx."
-            )
-        found: int | None = connection.scalar(
-            select(tables.namespaces.c.id).where(tables.namespaces.c.name == name)
-        )
-        return found
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (SQLAlchemyError, self._driver_error) as error:
+            raise self.failure(error) from error
 
-    def _take(self) -> Any:
+    @contextmanager
+    def _changing_layout(self, connection: Connection) -> Iterator[None]:
+        """A transaction that no other process's change of layout overlaps."""
+        connection.exec_driver_sql(self.begin)
+        yield
+        connection.commit()
+
+    def _create_tables(self, connection: Connection) -> None:
+        tables.metadata.create_all(connection)
+        connection.execute(insert(tables.format_version).values(version=formats.current()))
+
+    def _present(self, connection: Connection, only: str | None = None) -> dict[str, int]:
+        """The namespaces and their numbers, once the tables are in today's format."""
+        if (version := _format(connection)) is None:
+            return {}
+        if formats.steps_from(version, MIGRATIONS, self.label):
+            with self._changing_layout(connection):
+                version = _format(connection) or version  # another process may have got there first
+                for step in formats.steps_from(version, MIGRATIONS, self.label):
+                    step(connection)
+                connection.execute(update(tables.format_version).values(version=formats.current()))
+        names = tables.namespaces.c
+        rows = select(names.name, names.id).where(names.epoch != DROPPED)
+        rows = rows if only is None else rows.where(names.name == only)
+        return {row.name: row.id for row in connection.execute(rows)}
+
+    def _take(self, extra_seconds: float = 0) -> Any:
+        """A connection, whose calls may outlast the time-out, if there is one, by that much."""
         if self._closed:
             raise Unavailable(f"The store at {self.label} is closed.")
         try:
@@ -126,10 +156,19 @@ class Database(ABC):
             self._spare.append(pooled)
 
 
-def _create(connection: Connection, name: str) -> int:
-    tables.metadata.create_all(connection)
-    if connection.scalar(select(tables.format_version)) is None:
-        connection.execute(insert(tables.format_version).values(version=FORMAT_VERSION))
-    row = insert(tables.namespaces).values(name=name, epoch=uuid.uuid4().hex, revision=0, time=0)
-    created: int = connection.execute(row.returning(tables.namespaces.c.id)).scalar_one()
-    return created
+def _format(connection: Connection) -> int | None:
+    if not inspect(connection).has_table(tables.format_version.name):
+        return None
+    version: int = connection.execute(select(tables.format_version)).scalar_one()
+    return version
+
+
+def _create_namespace(connection: Connection, name: str) -> int:
+    # A dropped namespace keeps its row, so that those who still have it open see its successor.
+    table, empty = tables.namespaces, State(epoch=formats.new_epoch())._asdict()
+    named = table.c.name == name
+    if connection.scalar(select(table.c.id).where(named)) is None:
+        connection.execute(insert(table).values(name=name, **empty))
+    connection.execute(update(table).where(named, table.c.epoch == DROPPED).values(empty))
+    number: int = connection.execute(select(table.c.id).where(named)).scalar_one()
+    return number

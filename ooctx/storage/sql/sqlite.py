@@ -1,25 +1,25 @@
 """SQLite, in WAL mode: readers never wait, and an acknowledged commit is on disk."""
 
-import json
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from sqlalchemy import QueuePool, create_engine, func
 from sqlalchemy.dialects import sqlite
 
+from ooctx.errors import Unavailable
+from ooctx.storage.backend import Backend
+from ooctx.storage.sql.backend import SqlBackend
 from ooctx.storage.sql.database import Database
 from ooctx.storage.sql.statements import Flavour, Statements
+from ooctx.storage.wakeup import Poller
 
 MEMORY = ":memory:"
 
 _LOCK_SECONDS = 60
-_POLL_SECONDS = 0.05  # another process can't wake this one
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class SQLite(Database):
@@ -33,20 +33,17 @@ class SQLite(Database):
         )
         super().__init__(engine, path)
         self.statements = _statements()
-        self._committed = threading.Condition()
-        self._newest = 0
 
-    def pack(self, values: Sequence[str] | Sequence[int]) -> str:
-        return _to_json(values)
+    def backend(self, namespace_id: int) -> Backend:
+        return SqlBackend(self, namespace_id, Poller())
 
-    def wait(self, after: int, timeout: float) -> None:
-        with self._committed:
-            self._committed.wait_for(lambda: self._newest > after, min(timeout, _POLL_SECONDS))
-
-    def announce(self, revision: int) -> None:
-        with self._committed:
-            self._newest = revision
-            self._committed.notify_all()
+    def scrub(self) -> None:
+        ((busy, _, _),) = self.fetch("PRAGMA wal_checkpoint(TRUNCATE)", ())
+        if busy:
+            raise Unavailable(
+                f"The rows are removed, but a long read keeps their old copies in {self.label}. "
+                "Run this again when it has ended."
+            )
 
 
 class InMemory(SQLite):
@@ -56,7 +53,7 @@ class InMemory(SQLite):
         super().__init__(MEMORY)
         self._turn = threading.Lock()
 
-    def _take(self) -> Any:
+    def _take(self, extra_seconds: float = 0) -> Any:
         self._turn.acquire()
         try:
             return super()._take()
@@ -83,6 +80,7 @@ def _connect(path: str) -> sqlite3.Connection:
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
+    connection.execute("PRAGMA secure_delete = ON")  # always: an update frees a copy of the row
     return connection
 
 
@@ -91,4 +89,9 @@ def _statements() -> Statements:
     def each(values: Any) -> Any:
         return func.json_each(values).table_valued("value")
 
-    return Statements(Flavour(sqlite.dialect(), sqlite.insert, each, func.group_concat))
+    def among(column: Any, values: Any) -> Any:
+        return column.in_(values)
+
+    return Statements(
+        Flavour(sqlite.dialect(), sqlite.insert, each, func.group_concat, among, lateral=False)
+    )

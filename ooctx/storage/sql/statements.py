@@ -21,11 +21,13 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
+    true,
     tuple_,
     union_all,
     update,
 )
 
+from ooctx.storage.backend import State
 from ooctx.storage.sql.tables import (
     entities,
     log,
@@ -44,6 +46,8 @@ class Flavour(NamedTuple):
     insert: Callable[[Table], Any]  # one that has on_conflict_do_update
     each: Callable[[Any], Any]  # a parameter that holds a list, as a table with the column `value`
     join: Callable[[Any, Any], Any]  # the aggregate that joins strings with a separator
+    among: Callable[[Any, Any], Any]  # a column is in a subquery, in the form that uses its index
+    lateral: bool  # whether it has lateral joins
 
 
 class Statement:
@@ -72,19 +76,21 @@ class Statements:
         def compiled(clause: Any) -> Statement:
             return Statement(clause, flavour.dialect)
 
+        self.flavour = flavour
         listed = flavour.each(bindparam("list"))
-        head = select(*namespaces.c["revision", "epoch", "time"]).where(namespaces.c.id == _ns)
+        head = select(*namespaces.c[State._fields]).where(namespaces.c.id == _ns)
         self.head = compiled(head)
         self.lock_head = compiled(head.with_for_update())
         self.move_head = compiled(
             update(namespaces)
             .where(namespaces.c.id == _ns)
-            .values(revision=bindparam("to"), time=bindparam("to_time"))
+            .values({name: bindparam(f"to_{name}") for name in State._fields})
         )
 
-        self.read = compiled(_rows(entities).where(entities.c.token.in_(select(listed.c.value))))
+        wanted = flavour.among(entities.c.token, select(listed.c.value))
+        self.read = compiled(_rows(entities).where(wanted))
         self.read_one = compiled(_rows(entities).where(entities.c.token == _token))
-        self.read_past = compiled(_newest_past(listed))
+        self.read_past = compiled(_newest_past(flavour, listed))
         self.history = compiled(_history())
         self.lookup = compiled(
             select(
@@ -100,7 +106,7 @@ class Statements:
         self.log = compiled(entries.where(log.c.revision > _after).limit(_limit))
         self.entries = compiled(
             entries.with_only_columns(*list(log.c)[1:-1]).where(
-                log.c.revision.in_(select(listed.c.value.cast(BigInteger)))
+                flavour.among(log.c.revision, select(listed.c.value.cast(BigInteger)))
             )
         )
         self.receipt = compiled(
@@ -128,8 +134,8 @@ class Statements:
         self.remove_posting = compiled(delete(postings).where(posting))
 
         # These take whole rows, in the order of the table's columns.
-        self.put_entity = compiled(_upsert(flavour, entities)).sql
-        self.add_posting = compiled(insert(postings)).sql
+        self.put_entity = compiled(upsert(flavour, entities)).sql
+        self.add_posting = compiled(flavour.insert(postings).on_conflict_do_nothing()).sql
         self.add_entry = compiled(insert(log)).sql
         self.add_receipt = compiled(insert(receipts)).sql
 
@@ -138,13 +144,18 @@ def _rows(table: Table) -> Any:
     return select(*list(table.c)[1:]).where(table.c.namespace == _ns)
 
 
-def _upsert(flavour: Flavour, table: Table) -> Any:
+def upsert(flavour: Flavour, table: Table) -> Any:
     clause = flavour.insert(table)
     rest = {c.name: clause.excluded[c.name] for c in table.c if not c.primary_key}
     return clause.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
 
 
-def _newest_past(listed: Any) -> Any:
+def _newest_past(flavour: Flavour, listed: Any) -> Any:
+    if flavour.lateral:  # it leaves the planner no way but one descent of the index for a token
+        past = past_entities.c
+        held = _rows(past_entities).where(past.token == listed.c.value, past.revision <= _at)
+        last = held.order_by(past.revision.desc()).limit(literal_column("1")).lateral()
+        return select(last).select_from(listed.join(last, true()))
     older = past_entities.alias("older")
     newest = select(func.max(older.c.revision)).where(
         older.c.namespace == _ns, older.c.token == listed.c.value, older.c.revision <= _at

@@ -45,6 +45,7 @@ namespaces = Table(
     _required("epoch", Text),
     _required("revision", BigInteger),
     _required("time", BigInteger),
+    _required("floor", BigInteger),
 )
 
 entities = _versions("ooctx_entities", many=False)

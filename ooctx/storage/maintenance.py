@@ -1,0 +1,279 @@
+"""Backing up, restoring, pruning, erasing, mending and dropping a namespace, on any backend.
+
+All of these may run while other processes read and write.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, pairwise
+from typing import NamedTuple, TypeVar
+
+from ooctx.errors import AlreadyExists, Conflict, InvalidEntity, NotFound
+from ooctx.storage.backend import (
+    LOADING,
+    Amendment,
+    Backend,
+    Entry,
+    Posting,
+    Receipt,
+    Row,
+    Span,
+    State,
+    Version,
+)
+from ooctx.storage.formats import new_epoch
+
+_BATCH_ROWS = 1000
+_BATCH_BYTES = 16 * 2**20
+_LOG_PAGE = 200
+_ERASE_ATTEMPTS = 5
+
+T = TypeVar("T")
+
+
+class Seal(NamedTuple):
+    """Ends a dump, and shows that it is whole."""
+
+    revision: int
+    time: int
+    floor: int
+    rows: int  # how many came before it
+
+
+class Pruned(NamedTuple):
+    versions: int
+    postings: int
+
+
+def dump(backend: Backend, now: int, at: int | None = None) -> Iterator[Row | Seal]:
+    """The namespace as it was at revision `at`, by default the newest.
+
+    In order: log entries, versions, postings, receipts unexpired at `now`, and a Seal. A posting
+    that closes meanwhile may come twice. If the past changes meanwhile, this raises `Conflict`.
+    """
+    start = backend.state()
+    newest = start.head().revision
+    revision = newest if at is None else at
+    if not start.floor <= revision <= newest:
+        raise NotFound(f"Revision {at} is not among those kept whole, {start.floor} to {newest}.")
+    # Live postings before closed ones, so that one that moves between the two is not missed.
+    spans = (span for closed in (False, True) for span in backend.postings(closed=closed))
+    rows: Iterable[Row] = chain(
+        _log(backend, revision),
+        (version for version in backend.versions() if version.revision <= revision),
+        (
+            span._replace(until=None) if (span.until or 0) > revision else span
+            for span in spans
+            if span.since <= revision
+        ),
+        (each for each in backend.receipts() if each.revision <= revision and each.expires > now),
+    )
+    count = 0
+    for row in rows:
+        count += 1
+        yield row
+    time = sum(entry.time for entry in backend.entries([revision]))
+    end = backend.state()
+    if (end.epoch, end.floor) != (start.epoch, start.floor):
+        raise _overtaken()
+    yield Seal(revision, time, start.floor, count)
+
+
+def load(backend: Backend, stream: Iterable[Row | Seal]) -> None:
+    """Fill an empty namespace from a dump, in the dump's order. It gets a new epoch.
+
+    Until the Seal has been checked, `head` raises `Unavailable`. So it stays if the load is
+    interrupted; another load then starts afresh.
+    """
+    found, epoch = backend.state(), new_epoch()
+    claim = Amendment(found._asdict(), clear=True, state=State(LOADING, epoch)._asdict())
+    if found.revision > 0 or not backend.amend(claim):
+        raise AlreadyExists("The namespace isn't empty. Drop it first, or choose another.")
+    seals: list[Seal] = []
+
+    def rows() -> Iterator[Row]:
+        for item in stream:
+            if isinstance(item, Seal):
+                seals.append(item)
+            else:
+                yield item
+
+    count = 0
+    for batch in _batches(rows()):
+        _amend(backend, Amendment({"epoch": epoch}, put=batch))
+        count += len(batch)
+    if [seal.rows for seal in seals] != [count]:
+        raise InvalidEntity("The backup is cut short or has rows missing. Restore a whole one.")
+    whole = State(seals[0].revision, new_epoch(), seals[0].time, seals[0].floor)
+    _amend(backend, Amendment({"epoch": epoch}, state=whole._asdict()))
+
+
+def drop(backend: Backend) -> None:
+    """Remove the namespace. Those who have it open see it empty, and their commits are rejected."""
+    backend.amend(Amendment(clear=True, state=State()._asdict()))
+
+
+def prune(
+    backend: Backend,
+    before: int,
+    spared_revisions: Collection[int] = (),
+    spared_versions: Collection[tuple[str, int]] = (),
+) -> Pruned:
+    """Forget the past below revision `before`, which becomes the floor. The epoch stays.
+
+    What remains:
+    - every version and posting that holds at `before` or later, or at a spared revision;
+    - for each spared (token, revision), the version that the token had at that revision;
+    - every log entry's revision and time, so that a revision can still be found by time;
+    - below `before`, an entry's actor, reason and correlation id only if its revision is spared
+      or made a version that remains, and never its tokens.
+
+    Other reads below the floor give wrong answers, so the caller must refuse them. After an
+    interruption, run it again.
+    """
+    state = backend.state()
+    before = min(before, state.head().revision)
+    same_past = {"epoch": state.epoch}
+    floor = {"floor": max(before, state.floor)}
+    _amend(backend, Amendment({**same_past, "floor": state.floor}, state=floor))
+    spared, described = sorted(spared_revisions), set(spared_revisions)
+    pinned = defaultdict(list)
+    for token, revision in sorted(spared_versions):
+        pinned[token].append(revision)
+
+    def needed(since: int, until: int, pins: Sequence[int] = ()) -> bool:
+        return until > before or any(
+            bisect_left(marks, since) < bisect_left(marks, until) for marks in (spared, pins)
+        )
+
+    def needless_versions() -> Iterator[Version]:
+        end = Version("", 0, 0, 0, None, "", None)
+        for version, following in pairwise(chain(backend.versions(), [end])):
+            if following.token != version.token or needed(
+                version.revision, following.revision, pinned.get(version.token, ())
+            ):
+                described.add(version.revision)
+            else:
+                yield version._replace(data=None)
+
+    def remove(rows: Iterable[Version | Span]) -> int:
+        count = 0
+        for batch in _batches(rows):
+            _amend(backend, Amendment(same_past, remove=batch))
+            count += len(batch)
+        return count
+
+    closed = backend.postings(closed=True)
+    pruned = Pruned(
+        remove(needless_versions()),
+        remove(span for span in closed if span.until and not needed(span.since, span.until)),
+    )
+    bare = (
+        entry._replace(tokens=())
+        if entry.revision in described
+        else Entry(entry.revision, entry.time, "", "", "", ())
+        for entry in _log(backend, before - 1)
+        if entry.tokens or (entry.revision not in described and any(entry[2:5]))
+    )
+    for entries in _batches(bare):
+        _amend(backend, Amendment(same_past, put=entries))
+    return pruned
+
+
+def erase(backend: Backend, token: str) -> int:
+    """Remove an entity with its past, all at once, and start a new epoch. Counts its versions.
+
+    Gone are its versions, its postings, its token in log entries and the receipts whose answer
+    holds the token. Other entities' links to it, and the text of reasons, stay. This walks the
+    log and all postings.
+    """
+    mention = re.compile(re.escape(token.encode()) + rb"(?![0-9A-Za-z])")
+
+    def receipts() -> list[Receipt]:
+        return [receipt for receipt in backend.receipts() if mention.search(receipt.answer)]
+
+    for _ in range(_ERASE_ATTEMPTS):
+        head = backend.head()
+        versions = list(_history(backend, token, head.revision))
+        spans = (span for closed in (False, True) for span in backend.postings(closed=closed))
+        erasure = Amendment(
+            {"epoch": head.epoch},
+            versions={token: versions[-1].version if versions else 0},
+            remove=[*versions, *(span for span in spans if span.token == token), *receipts()],
+            put=[
+                entry._replace(tokens=[other for other in entry.tokens if other != token])
+                for entry in _log(backend, head.revision)
+                if token in entry.tokens
+            ],
+            state={"epoch": head.epoch and new_epoch()},  # a dropped namespace stays dropped
+        )
+        if backend.amend(erasure):
+            # A write to another entity may have answered with this one meanwhile.
+            backend.amend(Amendment(remove=receipts(), scrub=True))
+            return len(versions)
+    raise Conflict(f"{token} keeps changing, so nothing was erased. Stop its writers first.")
+
+
+def mend(
+    backend: Backend,
+    add: Collection[Posting] = (),
+    remove: Collection[Posting] = (),
+    versions: Mapping[str, int] | None = None,
+) -> bool:
+    """Add and remove live postings, all at once, and start a new epoch.
+
+    An added posting holds from its entity's newest version on; a removed one never held.
+    If a token in `versions` has moved on from that version, nothing changes and this gives False.
+    """
+    head = backend.head()
+    owners = backend.read(list({posting.token for posting in add}), head.revision)
+    since = {version.token: version.revision for version in owners}
+    return backend.amend(
+        Amendment(
+            {"epoch": head.epoch},
+            versions=versions or {},
+            remove=[Span(*posting, 0) for posting in remove],
+            put=[Span(*posting, since.get(posting.token, head.revision)) for posting in add],
+            state={"epoch": head.epoch and new_epoch()},
+        )
+    )
+
+
+def _log(backend: Backend, last: int) -> Iterator[Entry]:
+    for after in range(0, last, _LOG_PAGE):
+        yield from backend.log(after, min(_LOG_PAGE, last - after))
+
+
+def _history(backend: Backend, token: str, last: int) -> Iterator[Version]:
+    after = 0
+    while page := [v for v in backend.history(token, after, _LOG_PAGE) if v.revision <= last]:
+        yield from (version._replace(data=None) for version in page)
+        after = page[-1].revision
+
+
+def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(rows)
+    while True:
+        batch, size = [], 0
+        for row in islice(remaining, _BATCH_ROWS):
+            batch.append(row)
+            size += len(row.data or b"") if isinstance(row, Version) else 0
+            if size > _BATCH_BYTES:
+                break
+        if not batch:
+            return
+        yield batch
+
+
+def _amend(backend: Backend, amendment: Amendment) -> None:
+    if not backend.amend(amendment):
+        raise _overtaken()
+
+
+def _overtaken() -> Conflict:
+    return Conflict(
+        "The namespace was compacted, purged, repaired, restored or dropped meanwhile. "
+        "Run this again."
+    )

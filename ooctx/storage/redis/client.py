@@ -1,0 +1,105 @@
+"""Connections to a Redis server or cluster. No command is ever sent twice."""
+
+import hashlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from typing import Any
+
+from redis import Redis, RedisCluster, RedisError
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError, RedisClusterException, ResponseError
+from redis.retry import Retry
+
+from ooctx.errors import Unavailable
+from ooctx.storage.addresses import Address
+from ooctx.storage.wakeup import TICK_SECONDS
+
+
+class Client:
+    def __init__(self, address: Address) -> None:
+        self.label = address.label
+        self._closed = False
+        options: dict[str, Any] = {
+            "retry": Retry(NoBackoff(), 0),  # a retry could apply a commit twice
+            "socket_timeout": address.timeout,
+            "socket_connect_timeout": address.connect_timeout,
+            "max_connections": 2**31,  # one for each busy thread; at its limit, a call would fail
+            "protocol": 2,
+        }
+        try:
+            with self._guarded():
+                self._redis: Any = Redis.from_url(address.url, **options)
+                self.database: int = self._redis.get_connection_kwargs().get("db", 0)
+                if self._redis.info().get("cluster_enabled"):
+                    self._redis.close()
+                    self._redis = RedisCluster.from_url(
+                        address.url, require_full_coverage=False, **options
+                    )
+        except (TypeError, ValueError) as error:
+            raise Unavailable(f"The URL of {self.label} is faulty: {error}") from None
+
+    def ask(self, *command: Any) -> Any:
+        with self._guarded():
+            return self._redis.execute_command(*command)
+
+    def run(self, script: str, keys: Sequence[str], *arguments: Any) -> Any:
+        with self._guarded():
+            try:
+                return self._redis.evalsha(_digest(script), len(keys), *keys, *arguments)
+            except NoScriptError:  # so it has not run
+                return self._redis.eval(script, len(keys), *keys, *arguments)
+
+    def keys_like(self, pattern: str) -> set[bytes]:
+        with self._guarded():
+            return set(self._redis.scan_iter(pattern, count=1000))
+
+    def settings(self, key: str) -> dict[str, Any]:
+        """The figures of the server that holds a key, and such of its settings as it will show."""
+        with self._guarded():
+            node = self._node_of(key)
+            try:
+                return {**node.info(), **node.config_get("*appendfsync*")}
+            except ResponseError:  # hosted servers often deny CONFIG
+                return dict(node.info())
+
+    def listen(
+        self, key: str, channel: str, newest: Callable[[], int]
+    ) -> Generator[int | None, None, None]:
+        with self._guarded(), closing(self._node_of(key).pubsub()) as subscription:
+            subscription.subscribe(channel)
+            while True:
+                match subscription.get_message(timeout=TICK_SECONDS):
+                    case {"type": "subscribe"}:
+                        yield newest()
+                    case {"type": "message", "data": revision}:
+                        yield int(revision)
+                    case _:
+                        yield None
+
+    def close(self) -> None:
+        self._closed = True
+        self._redis.close()
+
+    def _node_of(self, key: str) -> Any:
+        if isinstance(self._redis, RedisCluster):
+            return self._redis.get_redis_connection(self._redis.get_node_from_key(key))
+        return self._redis
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        if self._closed:
+            raise Unavailable(f"The store at {self.label} is closed.")
+        try:
+            yield
+        except (RedisError, RedisClusterException, OSError) as error:
+            raise Unavailable(f"Can't use {self.label}: {error}") from error
+        except Exception as error:
+            if self._closed:  # under a call in another thread, whose socket then vanishes
+                raise Unavailable(f"The store at {self.label} is closed.") from error
+            raise
+
+
+@cache
+def _digest(script: str) -> str:
+    return hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()

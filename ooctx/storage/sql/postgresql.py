@@ -1,0 +1,203 @@
+"""PostgreSQL: a commit is one call of a stored function, and LISTEN/NOTIFY wakes watchers."""
+
+import math
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+from sqlalchemy import JSON, Connection, QueuePool, any_, cast, create_engine, func
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+
+from ooctx.errors import Unavailable
+from ooctx.storage.addresses import Address
+from ooctx.storage.backend import Accepted, Amendment, Backend, Proposal, Rejected
+from ooctx.storage.sql.backend import SqlBackend, bounds
+from ooctx.storage.sql.database import Database, to_json
+from ooctx.storage.sql.statements import Flavour, Statements
+from ooctx.storage.wakeup import TICK_SECONDS, Listener
+
+_LAYOUT_LOCK = int.from_bytes(b"ooctx")
+_SLOWEST_BYTES_A_SECOND = 2**20  # a large commit is given longer than the time-out
+_TABLE_NUMBER = "'ooctx_namespaces'::regclass::integer"  # tells stores in one database apart
+_CHANNEL = f"concat_ws('_', 'ooctx', {_TABLE_NUMBER}, %s::integer)"
+
+# Every statement has one good plan, a walk along a primary key. The planner is held to it,
+# because its statistics mix all namespaces, and lag behind an import.
+_SESSION = """
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;
+    SET plan_cache_mode = force_generic_plan;
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '60s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class _TimedConnection(psycopg.Connection[Any]):
+    """Gives up on a server that has stopped answering, which no server-side time-out can."""
+
+    patience: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        if timeout is not None:
+            return super().wait(gen, interval, timeout)
+        try:
+            return super().wait(gen, interval, self.patience)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError(f"no answer in {self.patience:.3g} s") from None
+
+
+class PostgreSQL(Database):
+    begin = "BEGIN"
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._new_connection,
+            poolclass=QueuePool,
+            pool_size=address.pool_size,
+            max_overflow=-1,  # `_free` is the bound, since it also counts the spare connection
+            pool_use_lifo=True,
+            use_native_hstore=False,
+        )
+        super().__init__(engine, address.label)
+        self.statements = _statements()
+        self._free = threading.Semaphore(address.pool_size)
+
+    def backend(self, namespace_id: int) -> Backend:
+        return PostgresBackend(self, namespace_id, Listener(lambda: self._listen(namespace_id)))
+
+    def scrub(self) -> None:
+        """The files are the server's, and its vacuum reclaims their dead rows."""
+
+    def _new_connection(self) -> _TimedConnection:
+        connection = _TimedConnection.connect(
+            self._address.url,
+            autocommit=True,
+            connect_timeout=math.ceil(self._address.connect_timeout),
+            client_encoding="UTF8",
+            fallback_application_name="ooctx",
+            keepalives_idle=30,
+        )
+        connection.patience = self._address.timeout
+        connection.execute(_SESSION)
+        connection.prepare_threshold = 0
+        return connection
+
+    def _listen(self, namespace_id: int) -> Generator[int | None, None, None]:
+        try:
+            with closing(self._new_connection()) as connection:
+                subscribe = f"SELECT {_CHANNEL}, pg_advisory_lock_shared({_TABLE_NUMBER}, %s)"
+                ((channel, _),) = connection.execute(subscribe, [namespace_id] * 2)
+                connection.execute(f'LISTEN "{channel}"')
+                head = self.statements.head
+                ((revision, *_),) = connection.execute(head.sql, head.bind({"ns": namespace_id}))
+                yield revision
+                while True:
+                    for notice in connection.notifies(timeout=TICK_SECONDS):
+                        yield int(notice.payload)
+                    yield None
+        except psycopg.Error as error:
+            raise self.failure(error) from error
+
+    @contextmanager
+    def _changing_layout(self, connection: Connection) -> Iterator[None]:
+        with super()._changing_layout(connection):
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LAYOUT_LOCK})")
+            yield
+
+    def _create_tables(self, connection: Connection) -> None:
+        super()._create_tables(connection)
+        connection.exec_driver_sql((files(__package__) / "commit.sql").read_text("utf-8"))
+
+    def _take(self, extra_seconds: float = 0) -> Any:
+        if not self._free.acquire(timeout=self._address.timeout):
+            raise Unavailable(
+                f"All {self._address.pool_size} connections to {self.label} stayed busy. "
+                "Try again, or raise `pool_size` in the URL."
+            )
+        try:
+            while _hung_up((pooled := super()._take()).dbapi_connection):
+                pooled.invalidate()
+        except BaseException:
+            self._free.release()
+            raise
+        pooled.dbapi_connection.patience = self._address.timeout + extra_seconds
+        return pooled
+
+    def _give_back(self, pooled: Any, *, broken: bool = False) -> None:
+        try:
+            super()._give_back(pooled, broken=broken)
+        finally:
+            self._free.release()
+
+
+class PostgresBackend(SqlBackend):
+    def commit(self, proposals: Sequence[Proposal]) -> list[Accepted | Rejected]:
+        payload = to_json(list(map(_as_record, proposals)))
+        rows = self._database.fetch(
+            "SELECT * FROM ooctx_commit(%s::integer, %s::json)",
+            (self._ns, payload),
+            extra_seconds=len(payload) / _SLOWEST_BYTES_A_SECOND,
+        )
+        return [Accepted(*at) if changed is None else Rejected(changed) for changed, *at in rows]
+
+    def _apply_amendment(self, cursor: Any, amendment: Amendment, revision: int) -> None:
+        if amendment.clear:  # which takes as long as the namespace is large
+            cursor.connection.patience *= 20
+        super()._apply_amendment(cursor, amendment, revision)
+        cursor.execute(f"SELECT pg_notify({_CHANNEL}, %s)", (self._ns, str(revision)))
+
+
+def _hung_up(connection: _TimedConnection) -> bool:
+    """Whether the server has closed an idle connection. Nothing is sent, so nothing is resent."""
+    try:
+        connection.pgconn.consume_input()  # its last words
+        connection.pgconn.consume_input()  # the end of the stream
+    except psycopg.OperationalError:
+        return True
+    return False
+
+
+def _as_record(proposal: Proposal) -> dict[str, Any]:
+    def row(values: Any) -> dict[str, Any]:
+        named = values._asdict().items()
+        return {name: f"\\x{v.hex()}" if isinstance(v, bytes) else v for name, v in named}
+
+    return {
+        "base": proposal.base.revision,
+        "epoch": proposal.base.epoch,
+        "time": proposal.time,
+        "actor": proposal.actor,
+        "reason": proposal.reason,
+        "correlation_id": proposal.correlation_id,
+        "tokens": " ".join(write.token for write in proposal.writes),
+        "writes": list(map(row, proposal.writes)),
+        "opened": [posting._asdict() for posting in sorted(proposal.opened)],
+        "closed": [posting._asdict() for posting in proposal.closed],
+        "receipt": proposal.receipt and row(proposal.receipt),
+        "versions": dict(proposal.versions),
+        "existing": list(proposal.existing),
+        "ranges": list(map(bounds, proposal.ranges)),
+    }
+
+
+@cache
+def _statements() -> Statements:
+    def each(values: Any) -> Any:
+        return func.json_array_elements_text(cast(values, JSON)).table_valued("value")
+
+    def among(column: Any, values: Any) -> Any:
+        return column == any_(func.array(values.scalar_subquery()))
+
+    dialect = PGDialect_psycopg(paramstyle="format")
+    return Statements(
+        Flavour(dialect, postgresql.insert, each, func.string_agg, among, lateral=True)
+    )
