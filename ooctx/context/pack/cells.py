@@ -24,11 +24,10 @@ _POSITIONAL_DEPTH = 2
 # JSON escapes none of these, yet they can end a line or reorder it on a screen.
 _UNSEEN = r"\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
 _UNSEEN_CHARACTER = re.compile(f"[{_UNSEEN}]")
-_LOOKALIKE = r"(?:null|true|false|-?0*\.?0*)\Z"
-_UNSAFE = rf'\A(?:[\s"(\[{{#]|{_LOOKALIKE})|\s\Z|->|[|\x00-\x1f{_UNSEEN}]'
+_LOOKALIKE = r"(?:null|true|false|-?0*\.?0*)\Z|\$[0-9]"
+_UNSAFE = rf'\A(?:[\s"(\[{{]|{_LOOKALIKE})|\s\Z|[\x00-\x1f{_UNSEEN}]'
 _UNSAFE_ALONE = re.compile(_UNSAFE)
-_UNSAFE_WITHIN = re.compile(rf"{_UNSAFE}|[,()\[\]{{}}]")
-_UNSAFE_KEY = re.compile(rf"{_UNSAFE_WITHIN.pattern}|:")
+_UNSAFE_AMONG = re.compile(rf'{_UNSAFE}|->|[\s"()\[\]{{}}]')
 
 
 def compact_json(value: Any) -> str:
@@ -36,13 +35,18 @@ def compact_json(value: Any) -> str:
     return _UNSEEN_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def word(text: str, unsafe: re.Pattern[str] = _UNSAFE_ALONE) -> str:
-    """Text as it stands where that can't be misread, and else as a JSON string."""
-    return compact_json(text) if unsafe.search(text) else text
+def word(text: str) -> str:
+    """Text that stands among other values: bare where that can't be misread, or else quoted."""
+    return compact_json(text) if _UNSAFE_AMONG.search(text) else text
+
+
+def sentence(text: str) -> str:
+    """Text that has the rest of its line to itself, and so seldom needs quotes."""
+    return compact_json(text) if _UNSAFE_ALONE.search(text) else text
 
 
 def listing(words: list[str]) -> str:
-    return f"[{','.join(word(each, _UNSAFE_WITHIN) for each in words)}]"
+    return f"[{' '.join(map(word, words))}]"
 
 
 class Difference(NamedTuple):
@@ -73,22 +77,37 @@ class Shape:
 
     @cached_property
     def label(self) -> str:
-        return self.name + self._order
+        return self.name + self.order
 
-    @property
-    def _order(self) -> str:
+    @cached_property
+    def order(self) -> str:
+        """The members of a nested message, in the order in which its cells give them."""
         if not (self.field.message and self._positional):
             return ""
-        return f"({','.join(member.label for member in self._members)})"
+        return f"({' '.join(member.label for member in self._members)})"
 
-    def text(self, holder: Values, unsafe: re.Pattern[str] = _UNSAFE_ALONE) -> str:
+    @cached_property
+    def _id(self) -> str | None:
+        """The member that a map's key may repeat."""
+        names = (m.name for m in self._members if m.field.kind is Kind.STRING and not m.field.many)
+        return next((name for name in names if name == "id" or name.endswith("_id")), None)
+
+    def text(self, holder: Values) -> str:
         value = holder[self.name]
         if self.field.repeated:
-            return f"[{','.join(self._one(item, holder, _UNSAFE_WITHIN) for item in value)}]"
+            return f"[{' '.join(self._one(item, holder) for item in value)}]"
         if self.field.map_key is not None:
-            pairs = (f"{_key(k)}:{self._one(v, holder, _UNSAFE_WITHIN)}" for k, v in value.items())
-            return f"{{{','.join(pairs)}}}"
-        return self._one(value, holder, unsafe)
+            return f"{{{' '.join(self._pair(*pair, holder) for pair in value.items())}}}"
+        return self._one(value, holder)
+
+    def alone(self, cell: str) -> str:
+        """A cell, for a line of its own."""
+        is_text = self.field.kind is Kind.STRING and cell.startswith('"')
+        return sentence(json.loads(cell)) if is_text else cell
+
+    def _pair(self, key: str | int, value: Any, holder: Values) -> str:
+        cell = self._one(value, holder)
+        return cell if self._id and value[self._id] == key else f"{_key(key)} {cell}"
 
     def plain(self, holder: Values) -> Any:
         """The value as JSON data."""
@@ -108,7 +127,7 @@ class Shape:
         if not self.field.many:
             yield from self._between(place, was, now, old, new)
         elif (slots := self._slots(was, now)) is None:
-            yield Difference(place + self._order, before, after, self.plain(old), self.plain(new))
+            yield Difference(place + self.order, before, after, self.plain(old), self.plain(new))
         else:
             for slot, first, second in slots:
                 yield from self._between(f"{place}[{slot}]", first, second, old, new)
@@ -133,29 +152,32 @@ class Shape:
             for member in self._members:
                 yield from member.differences(was, now, f"{place}.")
             return
-        before, after = self._one(was, old, _UNSAFE_ALONE), self._one(now, new, _UNSAFE_ALONE)
+        before, after = self._one(was, old), self._one(now, new)
         if before != after:
             plain = self._plain_one(was), self._plain_one(now)
-            yield Difference(place + self._order, before, after, *plain)
+            yield Difference(place + self.order, before, after, *plain)
 
-    def _one(self, value: Any, holder: Values, unsafe: re.Pattern[str]) -> str:
+    def _one(self, value: Any, holder: Values) -> str:
         kind, link = self.field.kind, self._link
         if value is None:
             return UNSET
         if link and link.target:
             key = [value if part is self.field else holder[part.name] for part in link.id_fields]
             if token := link.token(key):
-                return word(token, unsafe)
+                return word(token)
         if kind is Kind.STRING:
-            return word(value, unsafe)
+            return word(value)
         if kind is Kind.JSON:
             return compact_json(_whole_numbers(value))
         if kind is not Kind.MESSAGE:
             return _scalar(value) or '""'
-        cells = [(member.name, member.text(value, _UNSAFE_WITHIN)) for member in self._members]
-        if self._positional:
-            return f"({','.join(cell for _, cell in cells)})"
-        return f"({','.join(f'{name}={cell}' for name, cell in cells if cell != UNSET)})"
+        cells = [member.text(value) for member in self._members]
+        if not self._positional:
+            pairs = zip(self._members, cells, strict=True)
+            cells = [f"{member.name}={cell}" for member, cell in pairs if cell != UNSET]
+        while cells and cells[-1] == UNSET:
+            cells.pop()
+        return f"({' '.join(cells)})"
 
     def _plain_one(self, value: Any) -> Any:
         if value is None or isinstance(value, str | int):
@@ -168,7 +190,7 @@ class Shape:
 
 
 def _key(key: str | int) -> str:
-    return word(key, _UNSAFE_KEY) if isinstance(key, str) else _scalar(key)
+    return word(key) if isinstance(key, str) else _scalar(key)
 
 
 def _scalar(value: Any) -> str:

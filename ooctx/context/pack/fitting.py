@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ooctx.context.pack.pieces import Piece
-from ooctx.context.pack.view import Level
+from ooctx.context.pack.view import BRIEF, COUNT, WHOLE, Level
 from ooctx.errors import BudgetTooSmall
 
 Levels = dict[Piece, Level]
@@ -16,6 +16,7 @@ Levels = dict[Piece, Level]
 _ENOUGH = 0.9  # of the budget
 _AIM = 0.97
 _MOST_PROBES = 10
+_SAMPLE_SIZE = 1200  # characters
 _CLOSING_SIZE = 400  # characters that a pack can save by leaving nothing out
 _SPARE_TOKENS = 20_000  # what may be counted in vain before estimates are trusted to say no
 
@@ -39,7 +40,6 @@ class Fitter:
         self._pieces, self._write, self._count = pieces, write, count
         self._budget, self._reserve = budget, reserve
         self._least: Levels = {piece: piece.least for piece in pieces if piece.least}
-        self._sizes: dict[Level, dict[Piece, int]] = {Level.BRIEF: {}, Level.WHOLE: {}}
         self._tried: dict[str, int] = {}
 
     def fit(self) -> Attempt:
@@ -61,28 +61,21 @@ class Fitter:
 
     def _cost(self, piece: Piece, levels: Levels, level: Level) -> int:
         """What raising a piece to a level adds."""
-        held = levels.get(piece)
-        return self._size(piece, level) - (self._size(piece, held) if held else 0)
-
-    def _size(self, piece: Piece, level: Level) -> int:
-        sizes = self._sizes[level]
-        if piece not in sizes:
-            sizes[piece] = piece.size(level)
-        return sizes[piece]
+        return piece.size(level) - (piece.size(BRIEF) if piece in levels else 0)
 
     def _choose(self, allowance: float) -> Levels:
         """The best pieces whole, the next in brief, and then more whole if there is room."""
         levels, room = dict(self._least), allowance
         passes = [
-            (list(self._least), Level.WHOLE, 0.0),
-            (self._pieces, Level.WHOLE, self._reserve),
-            (self._pieces, Level.BRIEF, 0.0),
-            (self._pieces, Level.WHOLE, 0.0),
+            (list(self._least), WHOLE, 0.0),
+            (self._pieces, WHOLE, self._reserve),
+            (self._pieces, BRIEF, 0.0),
+            (self._pieces, WHOLE, 0.0),
         ]
         for pieces, level, reserve in passes:
             floor = room * reserve
             for piece in pieces:
-                if levels.get(piece, Level.COUNT) < level:
+                if levels.get(piece, COUNT) < level:
                     cost = self._cost(piece, levels, level)
                     if cost <= room - floor:
                         levels[piece], room = level, room - cost
@@ -91,14 +84,17 @@ class Fitter:
         return levels
 
     def _is_whole(self, levels: Levels) -> bool:
-        return len(levels) == len(self._pieces) and Level.BRIEF not in levels.values()
+        return len(levels) == len(self._pieces) and BRIEF not in levels.values()
 
     def _search(self, least: Attempt) -> Attempt:
         """Find the allowance in characters whose choice nearly fills the budget."""
         budget, best = self._budget, least
         goal = least.tokens + (budget - least.tokens) * _AIM
         low, low_tokens, high, high_tokens = 0.0, least.tokens, 0.0, 0
-        allowance = float(min(budget - least.tokens, 2**53))
+        room = min(budget - least.tokens, 2**53)
+        allowance = float(
+            max(room / 3, min(room, _SAMPLE_SIZE))
+        )  # low, since it only takes a measure
         for _ in range(_MOST_PROBES):
             attempt = self._attempt(self._choose(allowance))
             if attempt.tokens > budget:
@@ -111,23 +107,23 @@ class Fitter:
                 share = (goal - low_tokens) / (high_tokens - low_tokens)
                 allowance = low + (high - low) * min(max(share, 0.1), 0.95)
             else:
-                allowance *= min(8, (goal - least.tokens) / max(1, low_tokens - least.tokens))
+                allowance *= min(20, (goal - least.tokens) / max(1, low_tokens - least.tokens))
         return best
 
     def _whole_if_near(self, best: Attempt) -> Attempt | None:
         """Everything, if that is close enough to what was chosen to be worth a count."""
-        room = len(best.text) / 2 + _CLOSING_SIZE
+        room = len(best.text) / 4 + _CLOSING_SIZE
         for piece in self._pieces:
-            if best.levels.get(piece) is not Level.WHOLE:
-                room -= self._cost(piece, best.levels, Level.WHOLE)
+            if best.levels.get(piece) is not WHOLE:
+                room -= self._cost(piece, best.levels, WHOLE)
                 if room < 0:
                     return None
-        return self._attempt(dict.fromkeys(self._pieces, Level.WHOLE))
+        return self._attempt(dict.fromkeys(self._pieces, WHOLE))
 
     def _top_up(self, best: Attempt) -> Attempt:
         """Where estimates stopped short, try the remaining steps themselves."""
         patience = _SPARE_TOKENS // max(self._budget, 50)
-        for level in (Level.WHOLE, Level.BRIEF):
+        for level in (WHOLE, BRIEF):
             too_large: dict[object, int] = {}  # by kind and type: the least cost that failed
             position, stride = 0, 1
             while position < len(self._pieces) and best.tokens < _ENOUGH * self._budget:
@@ -135,7 +131,7 @@ class Fitter:
                 costs = {
                     piece: cost
                     for piece in span
-                    if best.levels.get(piece, Level.COUNT) < level
+                    if best.levels.get(piece, COUNT) < level
                     and (cost := self._cost(piece, best.levels, level))
                     < too_large.get(_kind(piece), cost + 1)
                 }

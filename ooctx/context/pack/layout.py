@@ -49,6 +49,7 @@ class Layout:
             for number, column in enumerate(self.columns)
             if (machine and column.field is machine.field) or _is_critical(column.field, set())
         ]
+        self.has_more = len(self.essential) < len(self.columns)  # than a brief row shows
         self._rows = _memo.table((entity_type, snapshot.visibility))
 
     def cells(self, record: Record) -> Cells:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Literal
 
 from ooctx.context.pack.cells import Difference
 from ooctx.context.pack.layout import Layout
 from ooctx.context.pack.scope import Handoff, Snapshots
-from ooctx.context.pack.view import Level, Node
+from ooctx.context.pack.view import BRIEF, COUNT, WHOLE, Level, Node
 from ooctx.errors import Compacted
 from ooctx.graph.record import Record
 
@@ -30,12 +32,14 @@ class Entry:
         """About how many characters it adds to a pack."""
         layout, record = self.layout, self.node.record
         cells, size = layout.cells(record), len(self.node.token) + 1
-        shown = range(len(cells)) if level is Level.WHOLE else layout.essential
         if record is self.first:
+            shown = range(len(cells)) if level is WHOLE else layout.essential
             labelled = sum(len(layout.columns[n].label) + len(cells[n]) + 2 for n in shown)
             return size + _HEADING_SIZE + labelled
         shared = layout.cells(self.first)
-        return size + sum([len(cells[n]) + 1 for n in shown if cells[n] != shared[n]])
+        if level is WHOLE:
+            return size + len(" ".join(compress(cells, map(ne, cells, shared))))
+        return size + sum([len(cells[n]) + 1 for n in layout.essential if cells[n] != shared[n]])
 
 
 @dataclass(eq=False)
@@ -44,7 +48,7 @@ class Move:
 
     node: Node
     kind: Literal["entered", "left", "deleted", "expired"]
-    least: Level = Level.COUNT
+    least: Level = COUNT
 
     def size(self, level: Level) -> int:
         return len(self.node.token) + _HEADING_SIZE
@@ -58,7 +62,7 @@ class Edit:
     layout: Layout
     old: Record
     at: Snapshots
-    least: Level = Level.COUNT
+    least: Level = COUNT
 
     @cached_property
     def differences(self) -> dict[int, list[Difference]]:
@@ -94,7 +98,7 @@ class Edit:
         """The differences to spell out, and the fields to name only."""
         spelt, named = [], []
         for number, differences in self.differences.items():
-            if level is Level.WHOLE or number in self.layout.essential:
+            if level is WHOLE or number in self.layout.essential:
                 spelt += differences
             else:
                 named.append(self.layout.columns[number].name)
@@ -113,7 +117,7 @@ Piece = Entry | Move | Edit
 class Table:
     layout: Layout
     brief: bool
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Node]
 
     @property
     def columns(self) -> Sequence[int]:
@@ -160,41 +164,39 @@ class Composer:
         self._frame = frame
         self._entities, self._changes = unread.copy(), Counter[str]()
         self._nearest: dict[str, int] = {}
-        for piece in pieces:
-            prefix, distance = piece.node.record.type.prefix, piece.node.distance
-            if isinstance(piece, Entry) and not frame.delta:
-                self._entities[prefix] += 1
-            else:
-                self._changes[prefix] += 1
-            if distance < self._nearest.get(prefix, distance + 1):
-                self._nearest[prefix] = distance
+        kinds = map(attrgetter("__class__", "node.record.type.prefix", "node.distance"), pieces)
+        for (kind, prefix, distance), count in Counter(kinds).items():
+            totals = self._entities if kind is Entry and not frame.delta else self._changes
+            totals[prefix] += count
+            self._nearest[prefix] = min(distance, self._nearest.get(prefix, distance))
 
     def page(self, levels: dict[Piece, Level]) -> Page:
         """Rank decides what is there but not where, so a small change moves few bytes."""
-        tables: dict[tuple[Layout, bool], Table] = {}
+        groups: defaultdict[tuple[Layout, bool, str], list[Node]] = defaultdict(list)
         changes: list[tuple[Move | Edit, Level]] = []
         entities_left, changes_left = self._entities.copy(), self._changes.copy()
         for piece, level in levels.items():
             if isinstance(piece, Entry):
-                layout = piece.layout
-                key = layout, level is Level.BRIEF and len(layout.essential) < len(layout.columns)
-                if key not in tables:
-                    tables[key] = Table(*key)
-                tables[key].nodes.append(piece.node)
+                # A vital note stands alone, where its text needs no quotes or escapes.
+                alone = piece.node.token if piece.least is WHOLE else ""
+                groups[piece.layout, level is BRIEF and piece.layout.has_more, alone].append(
+                    piece.node
+                )
             else:
                 changes.append((piece, level))
                 changes_left[piece.node.record.type.prefix] -= 1
-        for table in tables.values():
+        tables = [Table(layout, brief, nodes) for (layout, brief, _), nodes in groups.items()]
+        for table in tables:
             left = changes_left if self._frame.delta else entities_left
             left[table.layout.type.prefix] -= len(table.nodes)
             table.nodes.sort(key=lambda node: (len(node.token), node.token))
         changes.sort(key=lambda pair: (pair[0].node.distance, pair[0].node.token))
-        ordered = sorted(tables.values(), key=self._position)
+        ordered = sorted(tables, key=self._position)
         return Page(self._frame, ordered, changes, _sorted(entities_left), _sorted(changes_left))
 
-    def _position(self, table: Table) -> tuple[int, str, bool]:
+    def _position(self, table: Table) -> tuple[int, str, bool, str]:
         prefix = table.layout.type.prefix
-        return self._nearest[prefix], prefix, table.brief
+        return self._nearest[prefix], prefix, table.brief, table.nodes[0].token
 
 
 def _sorted(counts: Counter[str]) -> Counter[str]:

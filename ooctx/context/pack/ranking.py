@@ -5,7 +5,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 from ooctx.context.pack.view import Node
 from ooctx.graph.record import Record
@@ -20,44 +22,63 @@ _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+|\b[{_UNSPACED}]\b)")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 
-_score = attrgetter("score")
-
 
 def rank(
     nodes: Iterable[Node], time: int, focus: str, text_of: Callable[[Record], str]
 ) -> list[Node]:
     """Scores the nodes and returns them best first. `text_of` gives what the reader may see."""
-    ranked = list(nodes)
-    boosts = _boosts(ranked, focus, text_of)
+    candidates = list(nodes)
+    boosts = _boosts(candidates, focus, text_of)
     rings: defaultdict[int, list[Node]] = defaultdict(list)
-    for node in ranked:
-        decay = 0.5 ** (max(0, time - node.record.time) / _HALF_LIFE)
-        weight = _importance(node.record) * (_LASTING + (1 - _LASTING) * decay)
-        node.score = weight * boosts.get(node, 1.0) / (1 + node.place)
+    for node in candidates:
+        record = node.record
+        importance = _own_importance(record) if record.type.built_in else record.type.importance
+        decay = 0.5 ** ((time - record.time) / _HALF_LIFE) if record.time < time else 1.0
+        node.score = importance * (_LASTING + (1 - _LASTING) * decay)
         rings[node.distance].append(node)
+    for node, boost in boosts.items():
+        node.score *= boost
 
-    # Each further sibling counts for less, as does each further entity of a type, and a node
-    # inherits its parent's standing. So neither a hub nor a large type can take every place.
-    standing = {node.token: 1 / (1 + node.place) for node in rings.pop(0, ())}
+    roots, others = rings.pop(0, []), []
+    standing = {node.token: 1 / (1 + node.place) for node in roots}
+    for node in roots:
+        node.score *= standing[node.token]
     for distance in sorted(rings):
-        ring = sorted(rings[distance], key=_score, reverse=True)
-        turns: defaultdict[object, int] = defaultdict(int)
-        for node in ring:
-            branch = node.branch
-            turns[branch] = turn = turns[branch] + 1
-            inherited = standing[branch.parent.token] if branch else 1.0
-            standing[node.token] = share = inherited * _HOP * (2 / (1 + turn)) ** 0.5
+        _take_turns(rings[distance], standing, _HOP**distance)
+        others += rings[distance]
+    return _best_first(roots) + _best_first(others)
+
+
+def _take_turns(ring: list[Node], standing: dict[str, float], nearness: float) -> None:
+    """Each further sibling counts for less, as does each further entity of a type, and a node
+    inherits its parent's standing. So neither a hub nor a large type can take every place.
+    """
+    shares = [(2 / (2 + turn)) ** 0.5 for turn in range(len(ring))]
+    for branch, siblings in _grouped(ring, attrgetter("branch")):
+        inherited = _HOP * (standing[branch.parent.token] if branch else 1.0)
+        for node, share in zip(siblings, shares, strict=False):
+            standing[node.token] = own = inherited * share
+            node.score *= own
+    for _, kin in _grouped(ring, attrgetter("record.type")):
+        for node, share in zip(kin, shares, strict=False):
             node.score *= share
-        for node in sorted(ring, key=_score, reverse=True):
-            turns[node.record.type] = turn = turns[node.record.type] + 1
-            node.score *= (2 / (1 + turn)) ** 0.5
-    ranked.sort(key=_score, reverse=True)
-    ranked.sort(key=lambda node: node.distance > 0)
-    return ranked
+        # The best of a type is heard, however far back its parent stands.
+        kin[0].score *= nearness / standing[kin[0].token]
 
 
-def _importance(record: Record) -> float:
-    own = record.values.get("importance") if record.type.built_in else None
+def _grouped(nodes: list[Node], key: Callable[[Node], Any]) -> Iterable[tuple[Any, list[Node]]]:
+    groups: defaultdict[Any, list[Node]] = defaultdict(list)
+    for value, run in groupby(nodes, key):
+        groups[value] += run
+    return ((value, _best_first(group)) for value, group in groups.items())
+
+
+def _best_first(nodes: list[Node]) -> list[Node]:
+    return sorted(nodes, key=attrgetter("score"), reverse=True)
+
+
+def _own_importance(record: Record) -> float:
+    own = record.values.get("importance")
     return float(own if own is not None and own >= 0 else record.type.importance)
 
 

@@ -1,14 +1,20 @@
-"""The text format. Every line starts with something that ooctx wrote, never with a value."""
+"""The text format. No value holds a line break, so none can forge a row or a heading."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
-from ooctx.context.pack.cells import EMPTY, UNSET, listing, word
+from ooctx.context.pack.cells import EMPTY, UNSET, Shape, listing, sentence
 from ooctx.context.pack.layout import Layout
 from ooctx.context.pack.pieces import Edit, Move, Page, Table
 from ooctx.context.pack.view import Level
 from ooctx.schema.fields import Kind
 from ooctx.schema.model import EntityType
+
+Column = tuple[Shape, Sequence[str]]  # with one cell, where every row has the same
+
+_WORTH_A_NAME = 32  # characters
+_ROWS_FOR_A_PATTERN = 4
 
 _MOVES = {
     "entered": "entered the view",
@@ -23,9 +29,12 @@ def write(page: Page) -> str:
     for handoff in frame.handoffs:
         lines.append(f"# handoff {handoff.token} at revision {handoff.revision}")
         if handoff.note:
-            lines.append(f"note: {word(handoff.note)}")
-    for table in page.tables:
-        lines += _table(table, entered=frame.delta)
+            lines.append(f"note: {sentence(handoff.note)}")
+    columns = [list(_columns(table)) for table in page.tables]
+    names = _Names(chain(*columns))
+    for table, own in zip(page.tables, columns, strict=True):
+        lines += _heading(table, entered=frame.delta)
+        lines += _body(table, own, names)
     if frame.since is not None and not frame.delta and page.changes:
         lines.append(f"# changes since revision {frame.since}")
     for change, level in page.changes:
@@ -34,29 +43,74 @@ def write(page: Page) -> str:
     return "\n".join(lines)
 
 
-def _table(table: Table, *, entered: bool) -> list[str]:
-    layout, nodes = table.layout, table.nodes
-    tags = [f"{len(nodes)} rows"] * (len(nodes) > 1) + ["brief"] * table.brief
-    tags += [_MOVES["entered"]] * entered
-    name = layout.type.prefix if len(nodes) > 1 else nodes[0].token
-    lines = [f"# {name} ({', '.join(tags)})" if tags else f"# {name}", *_key(layout.type)]
+class _Names:
+    """A long nested value that recurs is written once, as `$1=(...)`, and then as `$1`."""
 
-    cells = list(zip(*[layout.cells(node.record) for node in nodes], strict=True))
-    labels, varied = ["token"], []
+    def __init__(self, columns: Iterable[Column]) -> None:
+        self._given: dict[tuple[str, str], str] = {}
+        self._uses = Counter(
+            (shape.order, cell)
+            for shape, cells in columns
+            if shape.field.message
+            for cell in cells
+            if len(cell) >= _WORTH_A_NAME
+        )
+
+    def apply(self, shape: Shape, cells: Sequence[str]) -> Sequence[str]:
+        if not (shape.field.message and self._uses):
+            return cells
+        return [self._name((shape.order, cell)) for cell in cells]
+
+    def _name(self, key: tuple[str, str]) -> str:
+        if self._uses[key] < 2:
+            return key[1]
+        if key in self._given:
+            return self._given[key]
+        self._given[key] = name = f"${len(self._given) + 1}"
+        return f"{name}={key[1]}"
+
+
+def _columns(table: Table) -> Iterator[Column]:
+    """The columns that hold anything, the shared ones first."""
+    layout, varied = table.layout, []
+    cells = list(zip(*[layout.cells(node.record) for node in table.nodes], strict=True))
     for number in table.columns:
         shape, column = layout.columns[number], cells[number]
-        value = column[0]
-        if column.count(value) < len(column):
-            labels.append(shape.label)
-            varied.append(column)
+        if column.count(column[0]) < len(column):
+            varied.append((shape, column))
+        elif column[0] != UNSET and not (shape.field.many and column[0] in EMPTY):
+            yield shape, column[:1]
         elif shape.field.kind is Kind.JSON and shape.field.options.critical:
-            lines.append(f"{shape.label}: {value}")  # a fact's null is its value
-        elif value != UNSET and not (shape.field.many and value in EMPTY):
-            lines.append(f"{shape.label}: {value}")
-    if len(nodes) > 1:
-        lines.append("|".join(labels))
-        tokens = [word(node.token) if "|" in node.token else node.token for node in nodes]
-        lines += map("|".join, zip(tokens, *varied, strict=True))
+            yield shape, column[:1]  # a fact's null is its value
+    yield from varied
+
+
+def _heading(table: Table, *, entered: bool) -> list[str]:
+    entity_type, nodes = table.layout.type, table.nodes
+    tags = [f"{len(nodes)} rows"] * (len(nodes) > 1) + ["brief"] * table.brief
+    tags += [_MOVES["entered"]] * entered
+    name = entity_type.prefix if len(nodes) > 1 else nodes[0].token
+    return [f"# {name} ({', '.join(tags)})" if tags else f"# {name}", *_key(entity_type)]
+
+
+def _body(table: Table, columns: list[Column], names: _Names) -> list[str]:
+    layout, nodes, lines = table.layout, table.nodes, []
+    first, tokens = "token", [node.token for node in nodes]
+    if len(layout.type.key) > 1 and len(nodes) >= _ROWS_FOR_A_PATTERN:
+        first, tokens = f"{layout.type.prefix}:*", [token.partition(":")[2] for token in tokens]
+    labels, varied = [first], []
+    for shape, cells in columns:
+        named = names.apply(shape, cells)
+        if len(cells) > 1:
+            labels.append(shape.label)
+            varied.append(named)
+        elif named[0].endswith(cells[0]):
+            lines.append(f"{shape.label}: {shape.alone(named[0])}")
+        else:  # its members were listed where it got its name
+            lines.append(f"{shape.name}: {named[0]}")
+    if len(nodes) > 1:  # a token holds no white space, so it needs no quotes
+        lines.append(" ".join(labels))
+        lines += map(" ".join, zip(tokens, *varied, strict=True))
     if layout.machine:
         states = {layout.machine.state_of(node.record.values) for node in nodes}
         lines += [_can(layout, state) for state in sorted(states)]
@@ -72,7 +126,7 @@ def _key(entity_type: EntityType) -> list[str]:
     }
     if len(entity_type.key) == 1 and not targets:
         return []
-    return [f"key {' / '.join(part.name + targets.get(part, '') for part in entity_type.key)}"]
+    return [f"key ({', '.join(part.name + targets.get(part, '') for part in entity_type.key)})"]
 
 
 def _can(layout: Layout, state: str) -> str:

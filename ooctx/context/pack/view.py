@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 
 from ooctx.context import facts
 from ooctx.context.pack.scope import Reach, Scope, Snapshots, Start, pinned
@@ -27,6 +28,9 @@ class Level(IntEnum):
     WHOLE = 2
 
 
+COUNT, BRIEF, WHOLE = Level  # as globals, since inner loops read them
+
+
 @dataclass(slots=True, eq=False)
 class Branch:
     """The neighbours of one entity along one link."""
@@ -43,7 +47,7 @@ class Node:
     record: Record
     distance: int
     branch: Branch | None = None
-    least: Level = Level.COUNT
+    least: Level = COUNT
     place: int = 0  # among a query's rows
     score: float = 0.0
 
@@ -68,12 +72,13 @@ class View:
         nodes = self.nodes.keys()
         return +Counter({key: len(far) - len(nodes & far) for key, far in self.beyond.items()})
 
-    def add(self, node: Node) -> None:
-        known = self.nodes.setdefault(node.token, node)
-        if node.distance < known.distance:
-            known.distance, known.branch = node.distance, node.branch
-        if node.least > known.least:
-            known.least = node.least
+    def add(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            known = self.nodes.setdefault(node.token, node)
+            if known is not node:
+                known.least = max(known.least, node.least)
+                if node.distance < known.distance:
+                    known.distance, known.branch = node.distance, node.branch
 
 
 class _Walk:
@@ -87,10 +92,8 @@ class _Walk:
         vital = self._vital_notes([node.record.token for node in frontier])
         for distance in range(1, self._reach.depth + 1):
             frontier = self._hop(frontier, distance)
-        for record in vital:
-            self._view.add(
-                Node(pinned(record.token, self._reach.pin), record, 1, None, Level.WHOLE)
-            )
+        pin = self._reach.pin
+        self._view.add(Node(pinned(note.token, pin), note, 1, least=WHOLE) for note in vital)
 
     def _roots(self, start: Start) -> list[Node]:
         view, snapshot, pin = self._view, self._snapshot, self._reach.pin
@@ -101,16 +104,15 @@ class _Walk:
         nodes = []
         for token, record in zip(roots, snapshot.records(roots), strict=True):
             if record:
-                nodes.append(Node(pinned(token, pin), record, 0, least=Level.BRIEF))
+                nodes.append(Node(pinned(token, pin), record, 0, least=BRIEF))
             else:
                 view.missing.append(pinned(token, pin))
         for place, record in enumerate(snapshot.existing(matches[: view.window])):
             nodes.append(Node(pinned(record.token, pin), record, 0, place=place))
         for glob in start.globs:
             nodes += [Node(pinned(r.token, pin), r, 0) for r in facts.matching(snapshot, glob)]
-        for node in nodes:
-            self._seen.add(node.record.token)
-            view.add(node)
+        self._seen.update(node.record.token for node in nodes)
+        view.add(nodes)
         return nodes
 
     def _vital_notes(self, roots: list[str]) -> list[Record]:
@@ -135,12 +137,14 @@ class _Walk:
             by_type[node.record.type].append(node)
         found: dict[str, Branch] = {}
         for entity_type, parents in by_type.items():
+            keys = [node.record.token for node in parents]
             for link, backward in self._ways(entity_type, distance):
-                found.update(self._follow(parents, link, backward))
+                for branch in self._follow(parents, keys, link, backward):
+                    found |= branch
         records = self._snapshot.existing(list(found)) if found else []
-        nodes = [Node(pinned(r.token, pin), r, distance, found[r.token]) for r in records]
-        for node in nodes:
-            view.add(node)
+        suffix = pinned("", pin)
+        nodes = [Node(r.token + suffix, r, distance, found[r.token]) for r in records]
+        view.add(nodes)
         return nodes
 
     def _ways(self, entity_type: EntityType, distance: int) -> Iterator[tuple[Link, bool]]:
@@ -156,11 +160,10 @@ class _Walk:
                     yield link, backward
 
     def _follow(
-        self, parents: list[Node], link: Link, backward: bool
-    ) -> Iterator[tuple[str, Branch]]:
+        self, parents: list[Node], keys: list[str], link: Link, backward: bool
+    ) -> Iterator[dict[str, Branch]]:
         """Share the window among the parents, so that a hub takes only what the rest leave."""
         view, seen = self._view, self._seen
-        keys = [node.record.token for node in parents]
         far = link.source if backward else link.target
         # Notes differ in importance, so a sample of them wouldn't do.
         room = max(view.window, COUNTED) if _is_about(link) else view.window
@@ -169,6 +172,8 @@ class _Walk:
             groups = self._snapshot.lookup(link, keys, limit)
         else:
             groups = self._snapshot.targets(link, keys)
+        if not any(groups) or (not backward and seen.issuperset(chain.from_iterable(groups))):
+            return
         pairs = [
             (node, group[:limit]) for node, group in zip(parents, groups, strict=True) if group
         ]
@@ -190,8 +195,7 @@ class _Walk:
                 del fresh[head:tail]
             room -= len(fresh)
             seen.update(fresh)
-            for token in fresh:
-                yield token, branch
+            yield dict.fromkeys(fresh, branch)
 
     def _skip(self, tokens: Sequence[str], entity_type: EntityType | None) -> None:
         pin = self._reach.pin
