@@ -27,7 +27,8 @@ def check_a_proposal_without_writes_makes_no_revision(connect: Connect) -> None:
     write(backend, version("t:1"))
     assert write(backend) == write(backend, receipt=receipt("r")) == backend.head().revision == 1
     assert backend.receipt("ann", "r", 1) == receipt("r")._replace(revision=1)
-    assert backend.commit([]) == backend.log(1, 9) == []
+    assert backend.commit([]) == []
+    assert backend.log(1, 9) == []
 
 
 def check_versions_must_still_be_the_newest(connect: Connect) -> None:

@@ -3,6 +3,7 @@
 import threading
 import time
 from functools import partial
+from typing import Any
 
 from ooctx.storage.backend import Accepted, Backend, Range
 from ooctx.storage.conformance.kit import (
@@ -36,7 +37,11 @@ def check_of_rivals_that_read_the_same_one_wins(connect: Connect) -> None:
                 backends[0].head(),
                 f"t:{turn}" if kind == "versions" else f"{kind}:{turn}",
             )
-            parts = {"base": base, "opened": [posting(kind[0] + key, token)], **condition}
+            parts: dict[str, Any] = {
+                "base": base,
+                "opened": [posting(kind[0] + key, token)],
+                **condition,
+            }
             outcomes = together(partial(propose, b, version(token), **parts) for b in backends)
             assert [o for o in outcomes if isinstance(o, Accepted)] == [(base.revision + 1, 1)]
 
@@ -87,7 +92,7 @@ def check_readers_see_whole_commits_and_no_gap(connect: Connect) -> None:
             assert seen >= at
         assert seen == 40
 
-    together([partial(move, connect("a"), "x"), partial(move, connect("a"), "y"), follow])
+    together([follow, lambda: move(connect("a"), "x"), lambda: move(connect("a"), "y")])
 
 
 def check_a_commit_wakes_a_waiter(connect: Connect) -> None:

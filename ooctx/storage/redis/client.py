@@ -31,7 +31,8 @@ class Client:
             with self._guarded():
                 self._redis: Any = Redis.from_url(address.url, **options)
                 self.database: int = self._redis.get_connection_kwargs().get("db", 0)
-                if self._redis.info().get("cluster_enabled"):
+                self._clustered = bool(self._redis.info().get("cluster_enabled"))
+                if self._clustered:
                     self._redis.close()
                     self._redis = RedisCluster.from_url(
                         address.url, require_full_coverage=False, **options
@@ -82,7 +83,7 @@ class Client:
         self._redis.close()
 
     def _node_of(self, key: str) -> Any:
-        if isinstance(self._redis, RedisCluster):
+        if self._clustered:
             return self._redis.get_redis_connection(self._redis.get_node_from_key(key))
         return self._redis
 

@@ -9,7 +9,8 @@ for n, kind in ipairs({ 'hash', 'hash', 'hash', 'zset', 'zset', 'zset', 'hash', 
 end
 
 local function save_state(head)
-  call('HSET', HEAD, 'format', request.format,
+  call('HSETNX', HEAD, 'format', request.format)
+  call('HSET', HEAD,
     'revision', head.revision, 'epoch', head.epoch, 'time', head.time, 'floor', head.floor)
 end
 

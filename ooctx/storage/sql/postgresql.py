@@ -11,7 +11,6 @@ from typing import Any
 import psycopg
 from sqlalchemy import JSON, Connection, QueuePool, any_, cast, create_engine, func
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from ooctx.errors import Unavailable
 from ooctx.storage.addresses import Address
@@ -197,7 +196,7 @@ def _statements() -> Statements:
     def among(column: Any, values: Any) -> Any:
         return column == any_(func.array(values.scalar_subquery()))
 
-    dialect = PGDialect_psycopg(paramstyle="format")
+    dialect = postgresql.psycopg.dialect(paramstyle="format")  # type: ignore[no-untyped-call]
     return Statements(
         Flavour(dialect, postgresql.insert, each, func.string_agg, among, lateral=True)
     )
