@@ -9,6 +9,10 @@ import click
 from benchmarks.report import table
 
 SUITES = [
+    "anchored",
+    "bulk",
+    "growth",
+    "entities",
     "packs",
 ]
 

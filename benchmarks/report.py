@@ -2,7 +2,9 @@
 
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 
@@ -19,18 +21,47 @@ def median_seconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> floa
     return interleaved({"only": work}, inputs)["only"]
 
 
-def interleaved(rivals: Mapping[str, Callable[[Any], object]], inputs: Iterable[Any]) -> dict:
-    """Each rival's median seconds. They take turns, so that noise falls on all alike."""
-    times = {name: [] for name in rivals}
-    for each in inputs:
+def interleaved(
+    rivals: Mapping[str, Callable[[Any], object]], inputs: Iterable[Any], turn: int = 1
+) -> dict:
+    """Each rival's median seconds. They take turns, so that noise falls on all alike.
+
+    Very short work wants several inputs a `turn`, or it would always meet cold CPU caches.
+    """
+    times, waiting = {name: [] for name in rivals}, iter(inputs)
+    while batch := list(islice(waiting, turn)):
         for name, work in rivals.items():
-            start = time.perf_counter()
-            work(each)
-            times[name].append(time.perf_counter() - start)
+            for each in batch:
+                start = time.perf_counter()
+                work(each)
+                times[name].append(time.perf_counter() - start)
     return {name: statistics.median(samples) for name, samples in times.items()}
 
 
+def agreed(rivals: Mapping[str, Callable[[Any], Iterable]], inputs: Iterable[Any]) -> float:
+    """Checks that the rivals give the same rows, in any order. Returns their median number."""
+    sizes = []
+    for each in inputs:
+        answers = {name: Counter(map(tuple, work(each))) for name, work in rivals.items()}
+        (first, expected), *others = answers.items()
+        for name, answer in others:
+            if answer != expected:
+                raise AssertionError(f"{name} and {first} differ for {each!r}")
+        sizes.append(expected.total())
+    if not any(sizes):
+        raise AssertionError(f"{', '.join(rivals)} found nothing to agree on")
+    return statistics.median(sizes)
+
+
+def compared(work: str, ours: float, peer: str, theirs: float, at_most: float | None = None) -> Row:
+    """Two times, and ours as a multiple of theirs."""
+    goal = () if at_most is None else (f"at most {at_most:g}", ours <= at_most * theirs)
+    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", f"{ours / theirs:.2f}", *goal)
+
+
 def duration(seconds: float) -> str:
+    if seconds < 1e-5:
+        return f"{seconds * 1e6:.1f} µs"
     if seconds < 1e-3:
         return f"{seconds * 1e6:.0f} µs"
     return f"{seconds * 1e3:.1f} ms" if seconds < 1 else f"{seconds:.1f} s"
