@@ -1,3 +1,4 @@
+from . import admin as admin
 from . import aio as aio
 from .access.role import Role as Role
 from .context.pack import Pack as Pack

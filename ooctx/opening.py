@@ -47,8 +47,6 @@ def open(
 
     A schema makes the store if there is none yet. Without one, the store's own is used.
     """
-    from ooctx.storage.urls import no_store, open_backend
-
     location = os.fspath(url)
     check_text("namespace", namespace)
     check_text("actor", actor)
@@ -60,6 +58,24 @@ def open(
         if clock:
             raise InvalidEntity("A server has its own clock. Give `clock` to the store it serves.")
         return connect(location, schema or schema_from, namespace, actor, limits)
+    timeline = open_timeline(location, schema, namespace, clock, cache_bytes)
+    try:
+        register(timeline, actor)
+    except BaseException:
+        timeline.backend.close()
+        raise
+    return EmbeddedStore(timeline, namespace, actor, limits or Limits())
+
+
+def open_timeline(
+    location: str,
+    schema: Schema | None,
+    namespace: str,
+    clock: Clock | None = None,
+    cache_bytes: int = DEFAULT_BYTES,
+) -> Timeline:
+    from ooctx.storage.urls import no_store, open_backend
+
     backend = open_backend(location, namespace, create=schema is not None)
     try:
         if schema is None:
@@ -67,9 +83,7 @@ def open(
             if not stored.version:
                 raise no_store(location, namespace)
             schema = schema_from(stored.files)
-        timeline = Timeline(schema, backend, clock, cache_bytes)
-        register(timeline, actor)
+        return Timeline(schema, backend, clock, cache_bytes, schema_from)
     except BaseException:
         backend.close()
         raise
-    return EmbeddedStore(timeline, namespace, actor, limits or Limits())

@@ -7,6 +7,7 @@ from typing import Any
 
 from ooctx.graph.record import Record
 from ooctx.graph.registration import Registration
+from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Head, Posting
 
 DEFAULT_BYTES = 512 * 2**20
@@ -30,6 +31,8 @@ class Cache:
     def __init__(self, head: Head, registration: Registration, limit: int) -> None:
         self.head = head
         self.registration = registration  # a change of schema starts a new cache
+        self.newer_schema: Schema | None = None  # the store's, where it isn't this process's
+        self.fault = ""  # why this process's schema can't read the store
         self.last_time = (0, 0)  # the revision whose time was last asked for, and that time
         self.records = Table(head.revision, _record_bytes)
         self._born = head.revision

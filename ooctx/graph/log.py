@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ooctx.errors import InvalidEntity, NotFound
 from ooctx.graph.changes import Commit, Version, shown_change, stamp
-from ooctx.graph.record import Record
+from ooctx.graph.record import Record, verified
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.schema.schema import Schema
@@ -34,11 +34,13 @@ def history(
 ) -> Iterator[Version]:
     """The versions of an entity from the revisions past `after`, oldest first."""
     entity_type, backend = timeline.schema.type_of(token), timeline.backend
-    start = timeline.at(min(after, until))
-    previous, found = lens(start, start.stored([token])[0]), after > 0
+    previous, found = Record.absent(entity_type, token), after > 0
+    if found:
+        start = timeline.at(min(after, until))
+        previous = lens(start, start.stored([token])[0])
     while page := [v for v in backend.history(token, after, _PAGE) if v.revision <= until]:
         for stored, entry in zip(page, backend.entries([v.revision for v in page]), strict=True):
-            record = lens(timeline.of(entry), Record(entity_type, stored))
+            record = lens(timeline.of(entry), verified(entity_type, stored))
             if made := shown_change(previous, record):
                 found = True
                 yield Version(
@@ -61,11 +63,14 @@ def commit_of(
     lens: Lens = in_full,
     wanted: Callable[[str], bool] | None = None,
 ) -> Commit:
+    found = timeline.of(entry, before=True)
     tokens = list(filter(wanted, timeline.entity_tokens(entry)))
     before, after = (
         [lens(snapshot, record) for record in snapshot.stored(tokens)]
-        for snapshot in (timeline.of(entry, before=True), timeline.of(entry))
+        for snapshot in (found, timeline.of(entry))
     )
+    if entry.revision <= (known := timeline.present().registration).floor:
+        raise known.compacted(entry.revision - 1)
     return Commit(*stamp(entry), list(filter(None, map(shown_change, before, after))))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Layer, Snapshot, Tokens
 from ooctx.graph.stored import StoredSnapshot
-from ooctx.schema.model import Index
+from ooctx.schema.model import EntityType, Index
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Posting, Range
 
@@ -18,15 +18,20 @@ class Tracked(Layer):
         super().__init__(base)
         self.versions: dict[str, int] = {}
         self.ranges: set[Range] = set()
-        self._stored = base.stored
+        self._whole = base
+
+    def every(self, entity_type: EntityType) -> Tokens:
+        """Every entity of a type, expired ones too."""
+        self.ranges.add(Range(entity_type.key_index.name, None, None))
+        return self._whole.filed(entity_type.key_index)
 
     def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
-        found = self._stored(tokens)
+        found = self._whole.stored(tokens)
         self.versions.update({record.token: record.version for record in found})
         return found
 
     def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
-        return [record if record.until > self.time else None for record in self.stored(tokens)]
+        return [r if r.until > self.time else r.unseen() for r in self.stored(tokens)]
 
     def lookup(
         self, index: Index, keys: Sequence[str], limit: int | None = None

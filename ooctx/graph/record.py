@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Hashable
+from typing import NoReturn
 
+from ooctx.errors import Unavailable
+from ooctx.schema.entity import digest
 from ooctx.schema.fields import Values
 from ooctx.schema.model import EntityType
 from ooctx.storage.backend import Posting, Version
@@ -63,6 +65,9 @@ class Record:
             values = self._values = self.type.decode(self.data)
         return values
 
+    def unseen(self) -> None:
+        """What a read makes of a record that is past its `until`."""
+
     def stored(self) -> Version:
         where = (self.token, self.version, self.revision, self.time, self.expires)
         if self.deleted:
@@ -86,5 +91,34 @@ class Record:
         return found
 
 
-def digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=12).digest()
+class Corrupt(Unavailable):
+    """An entity's stored bytes don't match their hash."""
+
+
+class CorruptRecord(Record):
+    """Stands for damaged bytes. Any read that needs its fields raises."""
+
+    __slots__ = ()
+
+    def __init__(self, entity_type: EntityType, stored: Version) -> None:
+        super().__init__(entity_type, stored._replace(data=None))
+
+    @property
+    def deleted(self) -> bool:
+        return False
+
+    @property
+    def values(self) -> NoReturn:
+        self.unseen()
+
+    def unseen(self) -> NoReturn:
+        raise Corrupt(
+            f"The stored bytes of {self.token} at version {self.version} don't match their hash, "
+            "so they are not served. Run `ooctx check`.",
+            token=self.token,
+        )
+
+
+def verified(entity_type: EntityType, stored: Version) -> Record:
+    intact = stored.data is None or digest(stored.data) == stored.digest
+    return Record(entity_type, stored) if intact else CorruptRecord(entity_type, stored)

@@ -1,13 +1,19 @@
-"""The schema as the store keeps it: a versioned record, written by a commit like any other."""
+"""What a store knows about itself: its schema, its indexes and how much of its past it keeps.
+
+It is one versioned record, written by a commit like any other, so every process hears of a
+change with its next read and every commit can depend on it.
+"""
 
 import base64
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
+from ooctx.errors import Compacted
+from ooctx.schema.entity import digest
 from ooctx.storage.backend import Backend, Version
 
 SCHEMA_TOKEN = "ctx.schema:current"
@@ -17,17 +23,40 @@ SCHEMA_TOKEN = "ctx.schema:current"
 class Registration:
     version: int = 0  # 0 while the store has no schema
     files: Sequence[FileDescriptorProto] = ()
-    behaviour: frozenset[str] = frozenset()  # the prefixes of the types with hooks or actions
+    fingerprints: Sequence[str] = ()  # of each schema that was applied, the present one last
+    behaviour: Sequence[str] = ()  # the prefixes of the types with hooks or actions
+    indexes: Mapping[str, int] = field(default_factory=dict)  # each one's first valid revision
+    held_until: int = 0  # writers wait until then, for an index to be built
+    floor: int = 0  # revisions below it were compacted
+    spared: Sequence[int] = ()  # but for these
+    pins: Mapping[str, Sequence[str]] = field(default_factory=dict)  # and these tokens, by revision
 
     @classmethod
     def read(cls, backend: Backend, revision: int) -> Self:
         for stored in backend.read([SCHEMA_TOKEN], revision):
             saved = json.loads(stored.data or b"")
-            files = FileDescriptorSet.FromString(base64.b64decode(saved["files"])).file
-            return cls(stored.version, list(files), frozenset(saved["behaviour"]))
+            files = FileDescriptorSet.FromString(base64.b64decode(saved.pop("files"))).file
+            # An index that came with this version holds from the revision that it was given.
+            saved["indexes"] = {
+                n: since or stored.revision for n, since in saved["indexes"].items()
+            }
+            return cls(stored.version, list(files), **saved)
         return cls()
 
-    def stored(self) -> Version:
-        files = base64.b64encode(FileDescriptorSet(file=self.files).SerializeToString()).decode()
-        data = json.dumps({"files": files, "behaviour": sorted(self.behaviour)}).encode()
-        return Version(SCHEMA_TOKEN, self.version, 0, 0, None, "", data)
+    def revised(self, **changes: Any) -> Version:
+        """Its next version, ready to be written."""
+        saved = vars(replace(self, **changes)).copy()
+        version = saved.pop("version") + 1
+        descriptors = FileDescriptorSet(file=saved["files"]).SerializeToString()
+        data = json.dumps({**saved, "files": base64.b64encode(descriptors).decode()}).encode()
+        return Version(SCHEMA_TOKEN, version, 0, 0, None, "", data, digest(data))
+
+    def keeps(self, revision: int) -> bool:
+        return revision >= self.floor or revision in self.spared
+
+    def compacted(self, revision: int) -> Compacted:
+        return Compacted(
+            f"Revision {revision} was compacted. The store keeps revision {self.floor} and later, "
+            "its checkpoints and pinned evidence.",
+            oldest=self.floor,
+        )

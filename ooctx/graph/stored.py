@@ -1,14 +1,19 @@
 """The snapshot of a backend, read through the cache."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from time import monotonic
+from typing import Any, Self
 
-from ooctx.graph.cache import Cache, Table
-from ooctx.graph.record import Record
+from ooctx.graph.cache import DEFAULT_BYTES, Cache, Table
+from ooctx.graph.record import Record, verified
+from ooctx.graph.registration import Registration
 from ooctx.graph.snapshot import Snapshot, Tokens
 from ooctx.schema.model import Index, Link
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Backend, Head, Range
+
+GRACE_SECONDS = 0.5
+"""Compaction announces itself this long before it deletes, so a younger snapshot needn't check."""
 
 
 class StoredSnapshot(Snapshot):
@@ -18,6 +23,7 @@ class StoredSnapshot(Snapshot):
         self.schema, self.revision, self.time = schema, revision, time
         self.registration = cache.registration
         self._backend, self._cache = backend, cache
+        self._safe_until = 0.0
 
     @property
     def head(self) -> Head:
@@ -31,9 +37,35 @@ class StoredSnapshot(Snapshot):
             self._cache.last_time = self.revision, time
         return time
 
+    @property
+    def newer_schema(self) -> Schema | None:
+        return self._cache.newer_schema
+
+    def fresh(self, checked: float) -> Self:
+        """Note the monotonic time before which its registration was last seen to be current."""
+        self._safe_until = checked + GRACE_SECONDS
+        return self
+
+    def through(self, schema: Schema) -> "StoredSnapshot":
+        """The same revision, as another schema reads it."""
+        cache = Cache(self.head, self.registration, DEFAULT_BYTES)
+        return StoredSnapshot(schema, self._backend, cache, self.revision, self.time)
+
+    def check_kept(self, tokens: Sequence[str] | None = None) -> None:
+        """After a read: raise if compaction may have taken what it wanted."""
+        known = self.registration
+        if monotonic() > self._safe_until:
+            state = self._backend.state()
+            if state.floor > max(self.revision, known.floor):
+                known = Registration.read(self._backend, state.revision)
+        if not known.keeps(self.revision):
+            pinned = known.pins.get(str(self.revision), ())
+            if tokens is None or not set(tokens).issubset(pinned):
+                raise known.compacted(self.revision)
+
     def records(self, tokens: Sequence[str]) -> Sequence[Record | None]:
         time = self.time
-        return [record if record.until > time else None for record in self.stored(tokens)]
+        return [r if r.until > time else r.unseen() for r in self.stored(tokens)]
 
     def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
         """What is kept for each token, even if it is deleted, expired or was never written."""
@@ -49,12 +81,13 @@ class StoredSnapshot(Snapshot):
         table = self._cache.table("lookups", index.name)
         hits = self._peek(table, keys)
         if None in hits:
-            if limit and not index.source.expiring:
+            if not self._has(index):
+                derived = self._derive(index)
+                hits = [tuple(sorted(derived.get(key, ()))) for key in keys]
+            elif limit and not index.source.expiring:
                 hits = self._lookup_starts(index, keys, hits, limit)
             else:
-                hits = self._fill(
-                    table, keys, hits, lambda k: self._backend.lookup(index.name, k, self.revision)
-                )
+                hits = self._fill(table, keys, hits, lambda k: self._read_keys(index, k))
         return self._only_existing(hits) if index.source.expiring else hits
 
     def scan(
@@ -64,15 +97,31 @@ class StoredSnapshot(Snapshot):
         high: str | None = None,
         limit: int | None = None,
     ) -> Tokens:
+        if index.source.expiring:
+            return self._only_existing([self.filed(index, low, high)])[0]
+        return self.filed(index, low, high, limit)
+
+    def filed(
+        self,
+        index: Index,
+        low: str | None = None,
+        high: str | None = None,
+        limit: int | None = None,
+    ) -> Tokens:
+        """Like `scan`, with the expired left in."""
         table = self._cache.table("parts", index.name)
-        limit = None if index.source.expiring else limit
         found: Tokens | None
         whole, found = self._peek(table, [(low, high, None), (low, high, limit)])
         found = found if whole is None else whole
+        if found is None and not self._has(index):
+            derived = self._derive(index)
+            keys = sorted(k for k in derived if (low or "") <= k and (high is None or k <= high))
+            return tuple(token for key in keys for token in sorted(derived[key]))
         if found is None:
             found = self._backend.scan(Range(index.name, low, high), self.revision, limit)
+            self.check_kept()
             self._cache.remember(table, self.revision, {(low, high, limit): found})
-        return self._only_existing([found])[0] if index.source.expiring else found
+        return found
 
     def last(self, index: Index) -> str | None:
         """The token under the index's highest key, expired or not."""
@@ -97,13 +146,7 @@ class StoredSnapshot(Snapshot):
         missing = list({key: None for key, hit in zip(keys, hits, strict=True) if hit is None})
         if not missing:
             return hits
-        read = dict(
-            zip(
-                missing,
-                self._backend.lookup(index.name, missing, self.revision, limit),
-                strict=True,
-            )
-        )
+        read = dict(zip(missing, self._read_keys(index, missing, limit), strict=True))
         whole = {key: tokens for key, tokens in read.items() if len(tokens) < limit}
         cut = {(key, limit): tokens for key, tokens in read.items() if key not in whole}
         self._cache.remember(self._cache.table("lookups", index.name), self.revision, whole)
@@ -130,9 +173,27 @@ class StoredSnapshot(Snapshot):
     def _read(self, tokens: list[str]) -> list[Record]:
         type_of = self.schema.type_of
         found = {version.token: version for version in self._backend.read(tokens, self.revision)}
+        self.check_kept(tokens)
         return [
-            Record(type_of(token), found[token])
+            verified(type_of(token), found[token])
             if token in found
             else Record.absent(type_of(token), token)
             for token in tokens
         ]
+
+    def _read_keys(self, index: Index, keys: list[str], limit: int | None = None) -> list[Tokens]:
+        found = self._backend.lookup(index.name, keys, self.revision, limit)
+        self.check_kept()
+        return found
+
+    def _has(self, index: Index) -> bool:
+        """An index may have come after this revision, or gone with a newer schema."""
+        since = self.registration.indexes.get(index.name)
+        return index is index.source.key_index or (since is not None and since <= self.revision)
+
+    def _derive(self, index: Index) -> dict[str, list[str]]:
+        derived: dict[str, list[str]] = {}
+        for record in self.existing(self.tokens(index.source)):
+            for key in index.keys(record.values):
+                derived.setdefault(key, []).append(record.token)
+        return derived

@@ -1,17 +1,19 @@
 """Gives the snapshot of the present or of any past revision, and keeps the cache current."""
 
 import threading
-import time
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from time import monotonic, time_ns
+from typing import Any
 
 from ooctx import tokens
-from ooctx.errors import InvalidEntity, NotFound, quote
+from ooctx.errors import Compacted, InvalidEntity, NotFound, SchemaError, quote
 from ooctx.graph.cache import Cache
-from ooctx.graph.record import Record
+from ooctx.graph.record import Corrupt, Record
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import StoredSnapshot
+from ooctx.schema.evolution import compare, fingerprint
 from ooctx.schema.ordering import micros
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Backend, Entry, Head, Proposal
@@ -24,28 +26,41 @@ _MOST_TO_MEND = 2000
 
 class Timeline:
     def __init__(
-        self, schema: Schema, backend: Backend, clock: Clock | None, cache_bytes: int
+        self,
+        schema: Schema,
+        backend: Backend,
+        clock: Clock | None,
+        cache_bytes: int,
+        build: Callable[[Sequence[Any]], Schema],
     ) -> None:
         self.schema, self.backend = schema, backend
+        self.build = build  # makes a schema of the descriptors that the store holds
+        self._fingerprint = fingerprint(schema.files)
         self._clock = clock
         self._cache_bytes = cache_bytes
         self._cache = self._new_cache(backend.head())
         self._catching_up = threading.Lock()
 
     def now(self) -> int:
-        return (
-            time.time_ns() // 1000 if self._clock is None else _micros(self._clock(), "The clock")
-        )
+        return time_ns() // 1000 if self._clock is None else _micros(self._clock(), "The clock")
 
     def present(self) -> StoredSnapshot:
-        head, cache = self.backend.head(), self._cache
+        snapshot = self.unchecked()
+        if self._cache.fault:
+            raise SchemaError(self._cache.fault)
+        return snapshot
+
+    def unchecked(self) -> StoredSnapshot:
+        """The present, even if this process's schema doesn't fit the store's."""
+        asked, head, cache = monotonic(), self.backend.head(), self._cache
         if head != cache.head:
             cache = self._catch_up(head)
-        return StoredSnapshot(self.schema, self.backend, cache, cache.head.revision, self.now())
+        snapshot = StoredSnapshot(self.schema, self.backend, cache, cache.head.revision, self.now())
+        return snapshot.fresh(asked)
 
     def at(self, moment: int | datetime | str, time: int | None = None) -> StoredSnapshot:
         """The snapshot of a revision, a time or a checkpoint. Its clock stands still."""
-        present = self.present()
+        asked, present = monotonic(), self.present()
         newest = present.revision
         if isinstance(moment, str):
             moment = _checkpoint(present, moment)
@@ -54,8 +69,11 @@ class Timeline:
             moment = bisect_right(range(1, newest + 1), time, key=self._time_of)
         if type(moment) is not int or not 0 <= moment <= newest:
             raise NotFound(f"There is no revision {quote(moment)}. The newest is {newest}.")
+        known = present.registration
+        if not known.keeps(moment) and str(moment) not in known.pins:
+            raise known.compacted(moment)
         time = self._time_of(moment) if time is None else time
-        return StoredSnapshot(self.schema, self.backend, self._cache, moment, time)
+        return StoredSnapshot(self.schema, self.backend, self._cache, moment, time).fresh(asked)
 
     def of(self, entry: Entry, *, before: bool = False) -> StoredSnapshot:
         """The snapshot that a commit left, or the one that it found."""
@@ -89,20 +107,33 @@ class Timeline:
             if changed is None:
                 self._cache = self._new_cache(head)
                 return self._cache
-            before, after = (
-                StoredSnapshot(self.schema, self.backend, source, source.head.revision, 0).stored(
-                    changed
-                )
-                for source in (cache, Cache(head, cache.registration, self._cache_bytes))
-            )
-            moved = (
-                old.postings() ^ new.postings() for old, new in zip(before, after, strict=True)
-            )
-            cache.advance(head, after, set().union(*moved))
-            return cache
+            try:
+                self._mend(cache, head, changed)
+            except (Compacted, Corrupt):
+                self._cache = self._new_cache(head)
+            return self._cache
+
+    def _mend(self, cache: Cache, head: Head, changed: list[str]) -> None:
+        before, after = (
+            StoredSnapshot(self.schema, self.backend, source, source.head.revision, 0)
+            .fresh(monotonic())
+            .stored(changed)
+            for source in (cache, Cache(head, cache.registration, self._cache_bytes))
+        )
+        moved = (old.postings() ^ new.postings() for old, new in zip(before, after, strict=True))
+        cache.advance(head, after, set().union(*moved))
 
     def _new_cache(self, head: Head) -> Cache:
-        return Cache(head, Registration.read(self.backend, head.revision), self._cache_bytes)
+        known = Registration.read(self.backend, head.revision)
+        cache = Cache(head, known, self._cache_bytes)
+        if known.version and known.fingerprints[-1] != self._fingerprint:
+            cache.newer_schema = self.build(known.files)
+            faults = [
+                s.text for s in compare(self.schema, cache.newer_schema) if s.kind == "refuse"
+            ]
+            if faults:
+                cache.fault = f"The store's schema is no longer one that this can read. {faults[0]}"
+        return cache
 
     def _changed(self, after: int, count: int) -> list[str] | None:
         """The tokens that the next `count` commits wrote, or None if the cache is past mending."""
@@ -111,8 +142,10 @@ class Timeline:
             return None
         for start in range(after, after + count, 100):
             for entry in self.backend.log(start, min(100, after + count - start)):
-                changed.update(entry.tokens)
-            if len(changed) > _MOST_TO_MEND or SCHEMA_TOKEN in changed:
+                if SCHEMA_TOKEN in entry.tokens:
+                    return None
+                changed.update(self.entity_tokens(entry))
+            if len(changed) > _MOST_TO_MEND:
                 return None
         return list(changed)
 

@@ -9,9 +9,10 @@ from ooctx.graph.overlay import Overlay, Tracked
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN
 from ooctx.graph.stored import StoredSnapshot
-from ooctx.lifecycle import integrity
+from ooctx.lifecycle import integrity, machines
 from ooctx.schema.fields import Values, dotted, leaves
 from ooctx.schema.model import EntityType
+from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Posting, Proposal, Version
 
 LARGE_ENTITY_BYTES = 2**20
@@ -58,7 +59,10 @@ class Draft:
             record.transitions = " ".join(
                 [*(earlier.transitions.split() if earlier else ()), *transitions]
             )
-        self._journal.append((record.token, earlier))
+        self._stage(record)
+
+    def _stage(self, record: Record) -> None:
+        self._journal.append((record.token, self.view.replaced.get(record.token)))
         self.view.put(record)
         self.edits += 1
 
@@ -100,6 +104,10 @@ class Draft:
     def propose(self) -> tuple[Proposal, list[tuple[Record, Record]]]:
         """Check links and unique fields, and state what must still hold at the commit."""
         writes = self.writes()
+        if writes and not self.base.registration.version:
+            raise SchemaError("This namespace was dropped. Open it again, with a schema.")
+        if writes and (newer := self.base.newer_schema):
+            return self._propose_through(newer, writes), writes
         opened: list[Posting] = []
         closed: list[Posting] = []
         for before, after in writes:
@@ -118,6 +126,21 @@ class Draft:
             ranges=self.reads.ranges,
         )
         return proposal, writes
+
+    def _propose_through(self, newer: Schema, writes: Sequence[tuple[Record, Record]]) -> Proposal:
+        """The store's schema is newer than ours, and its indexes, constraints and guards count."""
+        twin = Draft(self.base.through(newer))
+        for _, after in writes:
+            if after.type.prefix not in newer.types:
+                raise SchemaError(f"The store's schema no longer has the type {after.type.name}.")
+            twin._stage(Record(newer.type_of(after.token), after.stored()))
+        for before, after in twin.writes():
+            unchecked = after.transitions or self.base.schema.type_of(after.token).machine is None
+            if unchecked and not (before.deleted or after.deleted):
+                machines.check_moves(twin.view, before, after, after.transitions.split(), ())
+        twin.reads.versions |= self.reads.versions
+        twin.reads.ranges |= self.reads.ranges
+        return twin.propose()[0]
 
     def _differ(self, old: Record, new: Record) -> bool:
         if new.deleted:

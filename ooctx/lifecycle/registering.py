@@ -1,37 +1,227 @@
-"""Applies a schema to a store."""
+"""Applies a schema to a store, in one commit that also builds and drops indexes."""
 
-from collections.abc import Sequence
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
-
-from ooctx.errors import SchemaError
-from ooctx.graph.registration import SCHEMA_TOKEN, Registration
+from ooctx.errors import Conflict, SchemaError
+from ooctx.graph.overlay import Tracked
+from ooctx.graph.record import Record
+from ooctx.graph.registration import SCHEMA_TOKEN
+from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
-from ooctx.storage.backend import Proposal
+from ooctx.schema.evolution import Step, compare, fingerprint
+from ooctx.schema.fields import dotted
+from ooctx.schema.model import EntityType, FieldIndex, Index, Link
+from ooctx.schema.schema import Schema
+from ooctx.storage.backend import Accepted, Posting, Proposal
+
+_EXAMPLES = 3
+_ATTEMPTS = 20
+_BATCH = 2000
 
 
 def register(timeline: Timeline, actor: str) -> None:
-    """Make sure that the store holds the timeline's schema, and knows of its behaviour."""
-    schema = timeline.schema
-    own = {t.prefix for t in schema.types.values() if not t.built_in and schema.has_behaviour(t)}
+    """What opening does. A newer schema is applied; an older one runs beside the store's."""
+    schema, base = timeline.schema, timeline.unchecked()
+    known, own = base.registration, fingerprint(schema.files)
+    if known.version and own != known.fingerprints[-1]:
+        stored = timeline.build(known.files)
+        only_less = all(step.kind in ("add", "change") for step in compare(schema, stored))
+        steps = compare(stored, schema)
+        if own in known.fingerprints or (
+            only_less and any(s.kind in ("remove", "refuse") for s in steps)
+        ):
+            return _add_behaviour(timeline, actor)
+        if removals := [str(step) for step in steps if step.kind == "remove"]:
+            _refuse_faults(steps)
+            raise SchemaError(
+                f"This schema would {', '.join(removals)}. To go on, run `ooctx init`."
+            )
+    elif known.version and _index_names(schema) <= known.indexes.keys():
+        return _add_behaviour(timeline, actor)
+    apply(timeline, actor)
+    return None
+
+
+def apply(
+    timeline: Timeline, actor: str, *, dry_run: bool = False, forget_behaviour: bool = False
+) -> list[Step]:
+    """Make the timeline's schema the store's. Returns what that changes."""
+    for _ in range(_ATTEMPTS):
+        started, base = time.monotonic(), timeline.unchecked()
+        steps, proposal = _propose(timeline, base, forget_behaviour)
+        if dry_run or proposal is None or _commit(timeline, actor, proposal):
+            return steps
+        if base.registration.version and (proposal.opened or len(proposal.versions) > 1):
+            # Writers overtook the build. Have them wait, for a while only in case this dies.
+            pause, base = int((2 + 4 * (time.monotonic() - started)) * 1e6), timeline.unchecked()
+            _commit(timeline, actor, _revision(base, held_until=time.time_ns() // 1000 + pause))
+    raise Conflict("Other writes kept overtaking the change of schema. Try again.")
+
+
+def _add_behaviour(timeline: Timeline, actor: str) -> None:
     while True:
         base = timeline.present()
-        current = base.registration
-        if current.version and _definitions(current.files) != _definitions(schema.files):
-            raise SchemaError("The store holds another schema. Open it with that one, or none.")
-        if current.version and own <= current.behaviour:
+        known = set(base.registration.behaviour)
+        own = _behaviour(timeline.schema)
+        if own <= known or _commit(timeline, actor, _revision(base, behaviour=sorted(known | own))):
             return
-        wanted = Registration(current.version + 1, schema.files, current.behaviour | own)
-        proposal = Proposal(base.head, base.time, actor, "Apply the schema")
-        proposal.writes, proposal.versions = [wanted.stored()], {SCHEMA_TOKEN: current.version}
-        timeline.backend.commit([proposal])
 
 
-def _definitions(files: Sequence[FileDescriptorProto]) -> dict[str, bytes]:
-    """What the files declare, without their names or comments."""
-    return {
-        f"{file.package}.{each.name}": each.SerializeToString(deterministic=True)
-        for file in files
-        for declared in (file.message_type, file.enum_type)
-        for each in declared
-    }
+def _propose(
+    timeline: Timeline, base: StoredSnapshot, forget_behaviour: bool
+) -> tuple[list[Step], Proposal | None]:
+    schema, known = timeline.schema, base.registration
+    reads, own = Tracked(base), fingerprint(schema.files)
+    behaviour = _behaviour(schema).union(() if forget_behaviour else known.behaviour)
+    opened: list[Posting] = []
+    closed: list[Posting] = []
+    if known.version:
+        stored = timeline.build(known.files)
+        steps = compare(stored, schema)
+        _refuse_faults(steps)
+        earlier = Tracked(base.through(stored))
+        opened = _build(reads, stored, set(known.indexes))
+        closed = _drop(earlier, schema)
+        reads.versions |= earlier.versions
+        reads.ranges |= earlier.ranges
+    else:
+        steps = [Step("add", f"type {t.name}") for t in schema.types.values() if not t.built_in]
+    steps += [Step("add", f"the behaviour of {p}") for p in sorted(behaviour - {*known.behaviour})]
+    steps += [
+        Step("remove", f"the behaviour of {p}") for p in known.behaviour if p not in behaviour
+    ]
+    indexes = {name: known.indexes.get(name, 0) for name in _index_names(schema)}
+    if (
+        known.version
+        and not steps
+        and list(known.files) == schema.files
+        and indexes == known.indexes
+    ):
+        return steps, None
+    proposal = _revision(
+        base,
+        files=schema.files,
+        fingerprints=[*(each for each in known.fingerprints if each != own), own],
+        behaviour=sorted(behaviour),
+        indexes=indexes,
+        held_until=0,
+    )
+    proposal.opened, proposal.closed, proposal.ranges = opened, closed, reads.ranges
+    proposal.versions = {**reads.versions, **proposal.versions}
+    return steps, proposal
+
+
+def _build(reads: Tracked, stored: Schema, built: set[str]) -> list[Posting]:
+    """The postings of the new indexes, once the data is known to meet each new constraint."""
+    opened: list[Posting] = []
+    for prefix, entity_type in reads.schema.types.items():
+        earlier = (
+            {i.name: i for i in stored.types[prefix].indexes} if prefix in stored.types else None
+        )
+        if earlier is None:
+            continue
+        stricter = [
+            i
+            for i in entity_type.indexes
+            if _constrains(i) and not _constrains(earlier.get(i.name))
+        ]
+        wanted = [i for i in entity_type.indexes if i.name not in built or i in stricter]
+        postings = _postings(reads, entity_type, wanted)
+        for index in stricter:
+            _check(reads, index, [p for p in postings if p.index_name == index.name])
+        opened += [posting for posting in postings if posting.index_name not in built]
+    return opened
+
+
+def _drop(earlier: Tracked, schema: Schema) -> list[Posting]:
+    closed: list[Posting] = []
+    kept = _index_names(schema)
+    for prefix, entity_type in earlier.schema.types.items():
+        gone = [index for index in entity_type.indexes if index.name not in kept]
+        closed += _postings(earlier, entity_type, gone)
+        if prefix not in schema.types and (left := earlier.tokens(entity_type)):
+            raise SchemaError(
+                f"This schema has no {entity_type.name}, but the store holds {len(left)}, such as "
+                f"{left[0]}. Delete them first, or keep the type."
+            )
+    return closed
+
+
+def _postings(reads: Tracked, entity_type: EntityType, indexes: Sequence[Index]) -> list[Posting]:
+    names = {index.name for index in indexes}
+    records = _all_of(reads, entity_type) if names else ()
+    return [p for record in records for p in record.postings() if p.index_name in names]
+
+
+def _all_of(reads: Tracked, entity_type: EntityType) -> Iterator[Record]:
+    """Expired ones too: their postings stay open until they are swept."""
+    tokens = iter(reads.every(entity_type))
+    while batch := list(islice(tokens, _BATCH)):
+        yield from reads.stored(batch)
+
+
+def _constrains(index: Index | None) -> bool:
+    return (
+        not index.weak
+        if isinstance(index, Link)
+        else isinstance(index, FieldIndex) and index.unique
+    )
+
+
+def _check(reads: Tracked, index: Index, postings: Sequence[Posting]) -> None:
+    holders: dict[str, list[str]] = defaultdict(list)
+    for posting, record in zip(postings, reads.records([p.token for p in postings]), strict=True):
+        if record:
+            holders[posting.key].append(posting.token)
+    if isinstance(index, FieldIndex):
+        shared = (
+            tokens
+            for key, tokens in holders.items()
+            if len(tokens) > 1 and key not in index.blank_keys
+        )
+        breaches = [f"{' and '.join(tokens[:_EXAMPLES])} have the same value" for tokens in shared]
+        rule = "unique"
+    else:
+        found = {record.token for record in reads.existing(list(holders))}
+        breaches = [
+            f"{tokens[0]} names the missing {key}"
+            for key, tokens in holders.items()
+            if key not in found
+        ]
+        rule = "a link"
+    if breaches:
+        more = f"; and {len(breaches) - _EXAMPLES} more" if len(breaches) > _EXAMPLES else ""
+        raise SchemaError(
+            f"{index.source.name}.{dotted(index.path)} can't become {rule}: "
+            f"{'; '.join(breaches[:_EXAMPLES])}{more}. Mend the data first. Nothing was changed."
+        )
+
+
+def _refuse_faults(steps: Sequence[Step]) -> None:
+    if faults := [step.text for step in steps if step.kind == "refuse"]:
+        raise SchemaError(f"This schema would misread what is stored. {' '.join(faults)}")
+
+
+def _revision(base: StoredSnapshot, **changes: Any) -> Proposal:
+    known = base.registration
+    writes, versions = [known.revised(**changes)], {SCHEMA_TOKEN: known.version}
+    return Proposal(
+        base.head, base.time, reason="Apply the schema", writes=writes, versions=versions
+    )
+
+
+def _commit(timeline: Timeline, actor: str, proposal: Proposal) -> bool:
+    proposal.actor = actor
+    return isinstance(timeline.backend.commit([proposal])[0], Accepted)
+
+
+def _behaviour(schema: Schema) -> set[str]:
+    return {t.prefix for t in schema.types.values() if not t.built_in and schema.has_behaviour(t)}
+
+
+def _index_names(schema: Schema) -> set[str]:
+    return {index.name for entity_type in schema.types.values() for index in entity_type.indexes}

@@ -97,6 +97,9 @@ class Writer:
         outcome: Accepted | Rejected = Accepted(draft.base.revision, draft.base.time)
         records: Sequence[Record] = ()
         if writes or proposal.receipt:
+            draft.base.check_kept()  # or the backend couldn't tell what changed since
+            if draft.base.registration.held_until > time.time_ns() // 1000:
+                raise Overtaken("An index is being built. Run the transaction again in a moment.")
             outcome, records = self._committer.commit(proposal, [after for _, after in writes])
         if isinstance(outcome, Rejected):
             raise Overtaken(

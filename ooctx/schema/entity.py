@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from ooctx.schema.schema import Schema
 
 HOOKS = ("on_create", "on_update", "on_delete", "on_transition", "after_commit")
+
+
+def digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=12).digest()
 
 
 class Origin(Protocol):
@@ -147,6 +152,11 @@ class Metadata:
     def time(self) -> datetime | None:
         """When this version was written."""
         return from_micros(self._entity._origin.time) if self._entity._origin else None
+
+    @property
+    def etag(self) -> str:
+        """A hash of this version's content. It is empty until the entity is saved."""
+        return digest(self._entity._origin.data).hex() if self._entity._origin else ""
 
     @property
     def expires(self) -> datetime | None:

@@ -1,0 +1,85 @@
+"""Bounds a store's history, sparing checkpoints and what pinned tokens name."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from ooctx import tokens
+from ooctx.errors import InvalidEntity, quote
+from ooctx.graph.overlay import Tracked
+from ooctx.graph.registration import SCHEMA_TOKEN
+from ooctx.graph.stored import GRACE_SECONDS
+from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.writer import Overtaken, retrying
+from ooctx.storage import maintenance
+from ooctx.storage.backend import Proposal, Rejected
+
+
+@dataclass(frozen=True)
+class Compaction:
+    oldest: int  # the first revision that is kept whole
+    versions: int  # how many were forgotten
+    postings: int
+
+
+def compact(timeline: Timeline, actor: str, keep: int) -> Compaction:
+    """Forget all but the last `keep` commits. After an interruption, run it again."""
+    if type(keep) is not int or keep < 0:
+        raise InvalidEntity(f"`keep` is a number of commits, not {quote(keep)}.")
+    floor = timeline.present().revision - keep
+
+    def announce() -> None:
+        base = timeline.present()
+        known, reads = base.registration, Tracked(base)
+        below = max(floor, known.floor)
+        spared, pins = _needed(reads)
+        # What an earlier compaction took can't be spared now.
+        revised = known.revised(
+            floor=below,
+            spared=sorted(r for r in spared if r < below and known.keeps(r)),
+            pins={
+                str(r): sorted(
+                    t for t in named if known.keeps(r) or t in known.pins.get(str(r), ())
+                )
+                for r, named in pins.items()
+                if r < below
+            },
+        )
+        versions = {**reads.versions, SCHEMA_TOKEN: known.version}
+        proposal = Proposal(
+            base.head,
+            base.time,
+            actor,
+            "Compact",
+            writes=[revised],
+            versions=versions,
+            ranges=reads.ranges,
+        )
+        if isinstance(timeline.backend.commit([proposal])[0], Rejected):
+            raise Overtaken("Checkpoints or pinned tokens kept changing. Try again.")
+
+    retrying(announce)
+    time.sleep(GRACE_SECONDS)
+    known = timeline.present().registration
+    pinned = [(token, int(revision)) for revision, named in known.pins.items() for token in named]
+    return Compaction(
+        known.floor, *maintenance.prune(timeline.backend, known.floor, known.spared, pinned)
+    )
+
+
+def _needed(reads: Tracked) -> tuple[set[int], dict[int, set[str]]]:
+    """The revisions to keep whole, and by revision the single versions to keep."""
+    schema = reads.schema
+
+    def every(prefix: str) -> list[dict[str, Any]]:
+        return [record.values for record in reads.existing(reads.tokens(schema.types[prefix]))]
+
+    spared = {checkpoint["revision"] for checkpoint in every("ctx.checkpoint")}
+    pins: dict[int, set[str]] = defaultdict(set)
+    for note in every("ctx.note"):
+        for text in note["evidence"]:
+            prefix, _, revision = tokens.parse(text)
+            if revision is not None and prefix in schema.types:
+                pins[revision].add(schema.locate(text)[0])
+    return spared, pins

@@ -1,0 +1,183 @@
+"""How one schema differs from the one before it, and whether stored bytes still read the same."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from google.protobuf.descriptor_pb2 import DescriptorProto, EnumDescriptorProto, FileDescriptorProto
+
+from ooctx.schema.catalog import type_name
+from ooctx.schema.fields import EnumType, Field, Kind, MessageType, dotted
+from ooctx.schema.model import EntityType, Index, Link
+from ooctx.schema.schema import Schema
+
+
+class Step(NamedTuple):
+    kind: Literal["add", "change", "remove", "refuse"]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text if self.kind == "refuse" else f"{self.kind} {self.text}"
+
+
+def fingerprint(files: Sequence[FileDescriptorProto]) -> str:
+    """Equal for files that declare the same, whatever their names and comments."""
+    declared = sorted(
+        file.package.encode() + each.SerializeToString(deterministic=True)
+        for file in files
+        for kind in (file.message_type, file.enum_type)
+        for each in kind
+    )
+    return hashlib.sha256(b"".join(declared)).hexdigest()[:32]
+
+
+def compare(old: Schema, new: Schema) -> list[Step]:
+    """Types are matched by prefix, and everything within them by number."""
+    steps = [Step("add", f"type {t.name}") for p, t in new.types.items() if p not in old.types]
+    steps += [Step("remove", f"type {t.name}") for p, t in old.types.items() if p not in new.types]
+    seen: set[Any] = set()
+    for prefix, entity_type in new.types.items():
+        if earlier := old.types.get(prefix):
+            steps += _messages(earlier.message, entity_type.message, seen)
+            steps += _entity(earlier, entity_type)
+    return steps
+
+
+def _entity(old: EntityType, new: EntityType) -> Iterator[Step]:
+    if _numbers(old.key) != _numbers(new.key):
+        yield Step("refuse", f"{new.name}: its key can't change, since its tokens would.")
+    if old.expiring != new.expiring:
+        yield Step("refuse", f"{new.name}: a `ttl` can change, but can't come or go.")
+    elif (old.ttl, old.importance) != (new.ttl, new.importance):
+        yield Step("change", f"the ttl or importance of {new.name}")
+    before, after = (
+        {m.name: vars(m) for m in t.machine.transitions.values()} if t.machine else {}
+        for t in (old, new)
+    )
+    for name in {**before, **after}:
+        if before.get(name) != after.get(name):
+            yield Step(_kind(name in before, name in after), f"transition {new.name}.{name}")
+    was, now = ({index.name: index for index in each.indexes} for each in (old, new))
+    for name, index in {**was, **now}.items():
+        if (name in was) != (name in now):
+            yield Step(_kind(name in was, name in now), _described(index))
+        elif _destination(was[name]) != _destination(index):
+            advice = "Remove the link in one schema, and add the new one in the next."
+            yield Step("refuse", f"The {_described(index)} can't lead elsewhere. {advice}")
+
+
+def _messages(old: MessageType, new: MessageType, seen: set[Any]) -> Iterator[Step]:
+    if (old, new) in seen:
+        return
+    seen.add((old, new))
+    was, now = ({f.descriptor.number: f for f in each.fields.values()} for each in (old, new))
+    yield from _reservations(
+        old, new, {n: f"field {new.name}.{f.name}" for n, f in was.items()}, now
+    )
+    for number, field in now.items():
+        subject, earlier = f"{new.name}.{field.name}", was.get(number)
+        if earlier is None:
+            yield Step("add", f"field {subject}")
+        elif _layout(earlier) != _layout(field):
+            yield Step(
+                "refuse",
+                f"{field.location}: field number {number} held {_layout(earlier)}, so it can't "
+                f"hold {_layout(field)}. Reserve the number, and give the field a new one.",
+            )
+        else:
+            if _rivals(earlier, was, now) != _rivals(field, now, was):
+                yield Step("refuse", f"{field.location}: it can't join or leave a oneof.")
+            if earlier.name != field.name:
+                yield Step("change", f"the name of {old.name}.{earlier.name} to {field.name}")
+            if earlier.options.SerializeToString() != field.options.SerializeToString():
+                yield Step("change", f"the options of {subject}")
+            if earlier.message and field.message:
+                yield from _messages(earlier.message, field.message, seen)
+            if earlier.enum and field.enum and (earlier.enum, field.enum) not in seen:
+                seen.add((earlier.enum, field.enum))
+                yield from _enums(earlier.enum, field.enum)
+
+
+def _enums(old: EnumType, new: EnumType) -> Iterator[Step]:
+    labels = {number: f"value {new.name}.{name}" for number, name in old.names.items()}
+    yield from _reservations(old, new, labels, new.names)
+    for number, name in new.names.items():
+        if old.numbers.get(name, number) != number:
+            yield Step(
+                "refuse", f"{new.name}.{name} is stored as {old.numbers[name]}, not {number}."
+            )
+        elif number not in old.names:
+            yield Step("add", f"value {new.name}.{name}")
+        elif old.names[number] != name:
+            yield Step("change", f"the name of {old.name}.{old.names[number]} to {name}")
+
+
+def _reservations(
+    old: MessageType | EnumType,
+    new: MessageType | EnumType,
+    was: dict[int, str],
+    now: dict[int, Any],
+) -> Iterator[Step]:
+    """A number that was ever used stays in use or reserved, so that nothing can take it over."""
+    reserved = _reserved(new)
+    for number, label in was.items():
+        if number in now:
+            continue
+        if any(number in span for span in reserved):
+            yield Step("remove", label)
+        else:
+            yield Step("refuse", f"To remove the {label}, write `reserved {number};` in its place.")
+    for span in _reserved(old):
+        if sum(
+            len(range(max(span.start, s.start), min(span.stop, s.stop))) for s in reserved
+        ) < len(span):
+            yield Step(
+                "refuse",
+                f"{new.name}: the numbers that were reserved, from {span.start}, must stay so.",
+            )
+
+
+def _reserved(declared: MessageType | EnumType) -> list[range]:
+    is_enum = isinstance(declared, EnumType)  # whose ranges include their end
+    proto = EnumDescriptorProto() if is_enum else DescriptorProto()
+    declared.descriptor.CopyToProto(proto)
+    return [range(span.start, span.end + is_enum) for span in proto.reserved_range]
+
+
+def _layout(field: Field) -> str:
+    """All that decides how a field's bytes are read."""
+    element = field.element
+    one = type_name(element)
+    if element.message_type and not field.message:
+        one = element.message_type.name
+    if field.kind is Kind.DECIMAL:
+        one = f"{one} with {field.scale} decimals"
+    if field.map_key is not None:
+        return f"map<{type_name(field.descriptor.message_type.fields_by_name['key'])}, {one}>"
+    optional = field.nullable and not element.message_type
+    return f"repeated {one}" if field.repeated else f"optional {one}" if optional else one
+
+
+def _rivals(field: Field, own: dict[int, Field], other: dict[int, Field]) -> set[int]:
+    """The fields that both schemas have and that share a oneof with this one."""
+    alike = (n for n, f in own.items() if field.oneof and f.oneof == field.oneof and f is not field)
+    return {number for number in alike if number in other}
+
+
+def _destination(index: Index) -> object:
+    if isinstance(index, Link):
+        return index.target and index.target.prefix, _numbers(index.id_fields)
+    return None
+
+
+def _described(index: Index) -> str:
+    what = f"link {index.relation}" if isinstance(index, Link) else "index"
+    return f"{what} on {index.source.name}.{dotted(index.path)}"
+
+
+def _kind(was: bool, now: bool) -> Literal["add", "change", "remove"]:
+    return "change" if was and now else "remove" if was else "add"
+
+
+def _numbers(fields: Sequence[Field]) -> list[int]:
+    return [field.descriptor.number for field in fields]

@@ -1,0 +1,197 @@
+"""Changing the schema of a store that holds data, with old processes still running."""
+
+import threading
+
+import pytest
+
+import ooctx
+from ooctx.admin import apply_schema
+
+FIRST = """
+    enum Tier { TIER_UNSPECIFIED = 0; TIER_GOLD = 1; /*values*/ }
+    message Team { option (ooctx.entity) = {}; string id = 1; }
+    message Spare { option (ooctx.entity) = {}; string id = 1; }
+    message Person {
+      option (ooctx.entity) = {};
+      string id = 1;
+      string city = 2 /*city*/;
+      Tier tier = 3;
+      string team_id = 4 /*team*/;
+      int32 age = 5;
+      /*fields*/
+    }"""
+INDEXED = {"/*city*/": "[(ooctx.field).index = true]"}
+UNIQUE = {"/*city*/": "[(ooctx.field).unique = true]"}
+LINKED = {"/*team*/": '[(ooctx.field).link = {to: "Team", reverse: "members"}]'}
+
+
+@pytest.fixture
+def edition(load_text):
+    def edited(*edits):
+        text = FIRST
+        for old, new in (pair for edit in edits for pair in edit.items()):
+            assert old in text
+            text = text.replace(old, new)
+        return load_text(text)
+
+    return edited
+
+
+@pytest.fixture
+def old(place, edition):
+    store = place.open(edition())
+    store.import_rows(
+        {
+            "team": [{"id": "red"}],
+            "person": [{"id": name, "city": "Oslo", "team_id": "red"} for name in ("ann", "bo")],
+        }
+    )
+    return store
+
+
+def ids(entities):
+    return [entity.id for entity in entities]
+
+
+def test_a_plan_lists_the_changes_and_a_dry_run_makes_none(place, edition, old):
+    revision = old.revision
+    schema = edition(INDEXED, {"/*fields*/": "string nick = 9;", "/*values*/": "TIER_IRON = 9;"})
+    plan = place.run(apply_schema, schema, dry_run=True)
+    assert {"add field Person.nick", "add value Tier.IRON", "add index on Person.city"} <= set(plan)
+    assert old.revision == revision
+    assert place.run(apply_schema, schema) == plan
+    assert place.run(apply_schema, schema) == []
+    assert old.revision == revision + 1
+
+
+def test_new_indexes_and_links_cover_old_data_and_old_revisions(place, edition, old):
+    before = old.revision
+    new = place.open(edition(INDEXED, LINKED))
+    for store in (new, new.at(before)):
+        assert ids(store.find("person", {"city": "Oslo"})) == ["ann", "bo"]
+        assert ids(store.get("team:red").members) == ["ann", "bo"]
+        assert store.query("MATCH (p:Person) WHERE p.city > 'A' RETURN count(*)").rows == [[2]]
+
+
+def test_an_old_writer_keeps_new_fields_and_enum_values(place, edition, old):
+    new = place.open(edition({"/*fields*/": "string nick = 9;", "/*values*/": "TIER_IRON = 9;"}))
+    new.update("person:ann", {"nick": "A", "tier": "IRON"})
+    old.update("person:ann", {"age": 30})
+    person = place.open(edition()).get("person:ann")  # the old program, started again
+    person.city = "Lima"
+    old.save(person)
+    person = new.get("person:ann")
+    assert (person.nick, person.tier.name, person.age, person.city) == ("A", "IRON", 30, "Lima")
+    assert "nick" in place.open().describe()
+
+
+def test_an_old_writer_keeps_new_indexes_and_constraints(place, edition, old):
+    old.update("person:bo", {"city": "Rome"})
+    new = place.open(edition(UNIQUE, LINKED))
+    old.update("person:ann", {"city": "Lima"})
+    assert ids(new.find("person", {"city": "Lima"})) == ["ann"]
+    assert new.find("person", {"city": "Oslo"}) == []
+    with pytest.raises(ooctx.AlreadyExists):
+        old.update("person:bo", {"city": "Lima"})
+    with pytest.raises(ooctx.Refused):
+        old.delete("team:red")
+
+
+def test_a_transaction_from_before_the_change_cannot_commit_after_it(place, edition, old):
+    def race():
+        with old.transaction() as tx:
+            tx.update("person:ann", {"city": "Lima"})
+            place.run(apply_schema, edition(INDEXED))
+
+    with pytest.raises(ooctx.Conflict):
+        race()
+
+
+def test_an_index_is_built_whole_while_a_writer_runs(place, edition, old):
+    old.import_rows({"person": [{"id": str(n), "city": "Oslo"} for n in range(300)]})
+    stop, started = threading.Event(), threading.Event()
+
+    def write():
+        for n in range(100_000):
+            old.update(f"person:{n % 300}", {"city": f"city {n % 7}"})
+            started.set()
+            if stop.is_set():
+                return
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        assert started.wait(20)
+        new = place.open(edition(INDEXED))
+    finally:
+        stop.set()
+        writer.join()
+    everyone = new.find("person")
+    for city in {person.city for person in everyone}:
+        assert new.find("person", {"city": city}) == [p for p in everyone if p.city == city]
+
+
+def test_an_old_reader_does_without_an_index_that_was_dropped(place, edition, old):
+    indexed = place.open(edition(INDEXED))
+    assert "remove index on Person.city" in place.run(apply_schema, edition())
+    old.update("person:ann", {"city": "Lima"})
+    assert ids(indexed.find("person", {"city": "Lima"})) == ["ann"]
+    place.run(apply_schema, edition(INDEXED))
+    assert ids(indexed.find("person", {"city": "Oslo"})) == ["bo"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (UNIQUE, "person:ann and person:bo have the same value"),
+        (
+            {"/*team*/": '[(ooctx.field).link = {to: "Spare"}]'},
+            "person:ann names the missing spare:red",
+        ),
+        ({"int32 age = 5": "string age = 5"}, "number 5 held int32"),
+        ({"int32 age = 5": "repeated int32 age = 5"}, "number 5 held int32"),
+        ({"int32 age = 5": "int32 age = 6"}, "reserved 5"),
+        ({"TIER_GOLD = 1": "TIER_IRON = 1; TIER_GOLD = 2"}, "GOLD is stored as 1"),
+        ({"/*city*/": "[(ooctx.field).key = true]"}, "key can't change"),
+        ({"message Team { option (ooctx.entity) = {};": "message Team {"}, "team:red"),
+    ],
+)
+def test_a_harmful_change_is_refused_with_its_cause(place, edition, old, edit, words):
+    revision = old.revision
+    with pytest.raises(ooctx.SchemaError, match=words):
+        place.run(apply_schema, edition(edit))
+    assert old.revision == revision
+
+
+def test_opening_with_a_schema_that_would_misread_is_refused(place, edition, old):
+    with pytest.raises(ooctx.SchemaError, match="number 5 held int32"):
+        place.open(edition({"int32 age = 5": "string age = 5"}))
+
+
+def test_a_removed_number_stays_reserved(place, edition, old):
+    removed = edition({"int32 age = 5;": "reserved 5; string nick = 9;"})
+    with pytest.raises(ooctx.SchemaError, match="ooctx init"):
+        place.open(removed)
+    assert "remove field Person.age" in place.run(apply_schema, removed)
+    with pytest.raises(ooctx.SchemaError, match="reserved"):
+        place.run(apply_schema, edition({"int32 age = 5;": "string bio = 5; string nick = 9;"}))
+
+
+def test_a_renamed_field_keeps_its_values(place, edition, old):
+    assert place.open(edition({"string city": "string town"})).get("person:ann").town == "Oslo"
+
+
+def test_behaviour_is_forgotten_only_when_asked(place, edition, old):
+    schema = edition()
+
+    @schema.extend
+    class Person(schema.Person):
+        def on_update(self, previous):
+            self.age += 1
+
+    place.open(schema)
+    place.run(apply_schema, edition())
+    with pytest.raises(ooctx.SchemaError, match="hooks"):
+        old.update("person:ann", {"city": "Lima"})
+    place.run(apply_schema, edition(), forget_behaviour=True)
+    assert old.update("person:ann", {"city": "Lima"}).age == 0
