@@ -39,7 +39,7 @@ async def _on_thread(threads: Executor, work: Callable[[], R]) -> R:
     canceller, context = Canceller(), copy_context()
     context.run(current_canceller.set, canceller)
     try:
-        return await asyncio.get_running_loop().run_in_executor(threads, context.run, work)
+        return await asyncio.wrap_future(threads.submit(lambda: context.run(work)))
     except asyncio.CancelledError:
         canceller.cancel()
         raise
@@ -158,8 +158,9 @@ class AsyncStore:
         entering = thread.submit(block.__enter__)
 
         def leave(error: BaseException | None) -> None:
-            if not entering.exception():
-                block.__exit__(error and type(error), error, error and error.__traceback__)
+            if entering.exception() is None:
+                raised = (type(error), error, error.__traceback__) if error else (None, None, None)
+                block.__exit__(*raised)
 
         try:
             yield AsyncTransaction(await _shielded(entering), thread)

@@ -41,7 +41,7 @@ class Call:
         if moment.HasField("checkpoint"):
             return self.held(moment.checkpoint)
         if moment.HasField("revision"):
-            return self.held(moment.revision, time and moment.time.ToMicroseconds())
+            return self.held(moment.revision, moment.time.ToMicroseconds() if time else None)
         return self.held(time)
 
     def held(self, moment: Moment | None = None, time: int | None = None) -> EmbeddedStore:

@@ -131,6 +131,8 @@ class RequestDecoder(wire.Decoder):
         if not entity.data.type_url:
             raise InvalidEntity("An entity needs either `data`, or `type` and `json`.")
         entity_type = self._schema.type_named(entity.data.TypeName())
+        entity.ClearField("update_time")  # only the store sets these
+        entity.ClearField("expire_time")
         if entity.version and not entity.token:
             entity.token = entity_type.token_of(entity_type.decode(entity.data.value))
         elif entity.version:
@@ -144,7 +146,7 @@ class RequestDecoder(wire.Decoder):
 
 def _from_json(message: MessageType, values: dict[str, Any]) -> dict[str, Any]:
     """JSON has no bytes, no infinity and only text for keys. The codec checks all the rest."""
-    converted = {}
+    converted: dict[str, Any] = {}
     for name, value in values.items():
         field = message.path(name)[-1]
         try:

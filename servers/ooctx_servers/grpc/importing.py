@@ -62,6 +62,7 @@ class Upload:
             self._stop_if_cancelled()
             self._file.seek(offset)
             request = proto.parse_length_prefixed(ImportRequest, self._file)  # type: ignore[arg-type]
+            assert request
             yield from (Row(row.position, row.data, row.named) for row in request.rows)
 
     def _stop_if_cancelled(self, *progress: object) -> None:

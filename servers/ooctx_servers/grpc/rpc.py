@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -114,7 +114,8 @@ class Service:
                     break
         finally:
             if not session.ended:
-                self._pool.submit(session.abandon)
+                with suppress(RuntimeError):  # the server has stopped, and the session goes with it
+                    self._pool.submit(session.abandon)
 
     async def _requests(self, method: messages.Method, context: Context) -> AsyncIterator[Any]:
         while True:

@@ -92,7 +92,7 @@ class _Feed:
         while True:
             if self.error:
                 raise self.error
-            if self._epoch and self._epoch != epoch:
+            if self._revision >= 0 and self._epoch != epoch:
                 raise Unavailable("The store has been replaced.")  # resuming tells how
             if self._revision > revision:
                 return
@@ -130,7 +130,7 @@ class _Feed:
             self.fail(error)
 
     def _next_head(self) -> tuple[int, str]:
-        if self._epoch:
+        if self._revision >= 0:
             self._backend.wait(self._revision, _WAIT_SECONDS)
         head = self._backend.head()
         return head.revision, head.epoch

@@ -1,11 +1,10 @@
 """The calls that write."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ooctx.client import messages
-from ooctx.client.messages import COMMANDS, METHODS
+from ooctx.client.messages import METHODS
 from ooctx.errors import Error, InvalidEntity, LimitExceeded
 from ooctx.lifecycle import commands
 from ooctx.lifecycle.commands import Command
@@ -106,7 +105,4 @@ def _masked_fields(call: Call, request: pb.UpdateRequest) -> dict[str, Any]:
     return fields
 
 
-VERBS = {verb: partial(write, verb) for verb in COMMANDS} | {
-    "batch_write": batch_write,
-    "checkpoint": checkpoint,
-}
+VERBS = [batch_write, checkpoint]
