@@ -1,0 +1,49 @@
+"""The README and the manual run as printed, and their links lead somewhere."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+
+
+def run(code, folder):
+    (folder / "example.py").write_text(code, "utf-8")
+    done = subprocess.run(
+        [sys.executable, "example.py"], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_quick_start_prints_what_the_readme_shows(tmp_path):
+    (tmp_path / "feedback.proto").write_text(blocks("README.md", "proto")[0])
+    assert run(blocks("README.md", "python")[0], tmp_path) == blocks("README.md", "text")[0]
+
+
+def test_the_examples_of_the_python_page_hold(tmp_path):
+    shutil.copy(ROOT / "tests/schemas/shop.proto", tmp_path)
+    code = "\n".join(blocks("docs/python.md", "python"))
+    assert "assert" in code
+    run(code, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?://|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
