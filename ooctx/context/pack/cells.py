@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
+from itertools import zip_longest
+from operator import ne
 from typing import Any, NamedTuple
 
 from ooctx.schema.fields import Kind, Path, Values
@@ -138,11 +140,11 @@ class Shape:
             return None
         if self.field.map_key is not None:
             return [(_key(key), was.get(key), now.get(key)) for key in sorted({*was, *now})]
-        grown = len(now) - len(was)
         # Comparing what is shown keeps a hidden field from swaying the form.
-        if grown and [*map(self._plain_one, was)] != [*map(self._plain_one, now[: len(was)])]:
+        moved = sum(map(ne, map(self._plain_one, was), map(self._plain_one, now)))
+        if len(now) < len(was) or (len(now) > len(was) and moved > 1):
             return None
-        pairs = zip([*was, *[None] * grown], now, strict=True)
+        pairs = zip_longest(was, now)
         return [(str(number), *pair) for number, pair in enumerate(pairs)]
 
     def _between(

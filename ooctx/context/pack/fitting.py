@@ -59,9 +59,9 @@ class Fitter:
             self._tried[text] = self._count(text)
         return Attempt(levels, text, self._tried[text])
 
-    def _cost(self, piece: Piece, levels: Levels, level: Level) -> int:
+    def _cost(self, piece: Piece, levels: Levels, level: Level, opening: bool = False) -> int:
         """What raising a piece to a level adds."""
-        return piece.size(level) - (piece.size(BRIEF) if piece in levels else 0)
+        return piece.size(level, opening) - (piece.size(BRIEF) if piece in levels else 0)
 
     def _choose(self, allowance: float) -> Levels:
         """The best pieces whole, the next in brief, and then more whole if there is room."""
@@ -72,13 +72,16 @@ class Fitter:
             (self._pieces, BRIEF, 0.0),
             (self._pieces, WHOLE, 0.0),
         ]
+        opened: dict[Level, set[object]] = {BRIEF: set(), WHOLE: set()}
         for pieces, level, reserve in passes:
-            floor = room * reserve
+            floor, tables = room * reserve, opened[level]
             for piece in pieces:
                 if levels.get(piece, COUNT) < level:
-                    cost = self._cost(piece, levels, level)
+                    table = _kind(piece)
+                    cost = self._cost(piece, levels, level, table not in tables)
                     if cost <= room - floor:
                         levels[piece], room = level, room - cost
+                        tables.add(table)
                     elif room - floor < allowance / 25:  # else only this piece is too large
                         break
         return levels

@@ -26,16 +26,16 @@ class Entry:
     node: Node
     layout: Layout
     least: Level
-    first: Record  # the best of its type, which pays for the table's heading and shared values
+    first: Record  # the best of its type, whose values the rest may share
 
-    def size(self, level: Level) -> int:
-        """About how many characters it adds to a pack."""
+    def size(self, level: Level, opening: bool = False) -> int:
+        """About how many characters it adds to a pack. The one `opening` a table adds more."""
         layout, record = self.layout, self.node.record
         cells, size = layout.cells(record), len(self.node.token) + 1
-        if record is self.first:
+        if opening or record is self.first:
             shown = range(len(cells)) if level is WHOLE else layout.essential
-            labelled = sum(len(layout.columns[n].label) + len(cells[n]) + 2 for n in shown)
-            return size + _HEADING_SIZE + labelled
+            heading = _HEADING_SIZE + sum(len(layout.columns[n].label) for n in shown)
+            return size + heading * opening + sum(len(cells[n]) + 1 for n in shown)
         shared = layout.cells(self.first)
         if level is WHOLE:
             return size + len(" ".join(compress(cells, map(ne, cells, shared))))
@@ -50,7 +50,7 @@ class Move:
     kind: Literal["entered", "left", "deleted", "expired"]
     least: Level = COUNT
 
-    def size(self, level: Level) -> int:
+    def size(self, level: Level, opening: bool = False) -> int:
         return len(self.node.token) + _HEADING_SIZE
 
 
@@ -104,7 +104,7 @@ class Edit:
                 named.append(self.layout.columns[number].name)
         return spelt, named
 
-    def size(self, level: Level) -> int:
+    def size(self, level: Level, opening: bool = False) -> int:
         spelt, named = self.shown(level)
         values = sum(len(each.place) + len(each.old) + len(each.new) + 7 for each in spelt)
         return len(self.node.token) + _HEADING_SIZE + values + sum(map(len, named))
@@ -179,9 +179,8 @@ class Composer:
             if isinstance(piece, Entry):
                 # A vital note stands alone, where its text needs no quotes or escapes.
                 alone = piece.node.token if piece.least is WHOLE else ""
-                groups[piece.layout, level is BRIEF and piece.layout.has_more, alone].append(
-                    piece.node
-                )
+                brief = level is BRIEF and piece.layout.has_more
+                groups[piece.layout, brief, alone].append(piece.node)
             else:
                 changes.append((piece, level))
                 changes_left[piece.node.record.type.prefix] -= 1
