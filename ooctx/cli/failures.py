@@ -46,7 +46,11 @@ def _message(error: Exception) -> str:
 def _users_line(error: Exception) -> str:
     """The innermost line that is neither ooctx's nor a library's, such as a hook's."""
     own = Path(__file__).parents[1]
-    others = [own, own.with_name("servers"), *map(sysconfig.get_path, ("stdlib", "purelib"))]
+    others = [
+        own,
+        own.with_name("servers"),
+        *(Path(sysconfig.get_path(n)) for n in ("stdlib", "purelib")),
+    ]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.is_file() and not any(map(file.is_relative_to, others)):

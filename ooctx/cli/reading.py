@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -50,7 +51,7 @@ def find(store: ooctx.ContextStore, type_name: str, where: Assignments, at: Any)
     multiple=True,
     callback=assignments,
     metavar="NAME=VALUE",
-    help="Takes the type of the field that it is compared with. NAME:=JSON gives the type outright.",
+    help="Typed as the field that it is compared with. NAME:=JSON gives the type outright.",
 )
 @at_option
 def query(store: ooctx.ContextStore, text: str, params: Assignments, at: Any) -> Answer:
@@ -61,7 +62,7 @@ def query(store: ooctx.ContextStore, text: str, params: Assignments, at: Any) ->
     """
     from ooctx.cli.values import parameters
 
-    text = click.get_text_stream("stdin").read() if text == "-" else text
+    text = sys.stdin.read() if text == "-" else text
     result = store.query(text, parameters(store.schema, text, params), at=at)
     value = {"columns": result.columns, "rows": result.rows, "revision": result.revision}
     count = f"{counted(len(result.rows), 'row')} at revision {result.revision}"

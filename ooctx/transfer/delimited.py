@@ -70,7 +70,9 @@ class Delimited:
             if cells > columns
             else "Give every column a cell, even an empty one."
         )
-        return InvalidEntity(f"It has {cells} cells, but the header has {columns}. {advice}")
+        return InvalidEntity(
+            f"It has {cells} cell{'s' * (cells > 1)}, but the header has {columns}. {advice}"
+        )
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The header and the rows that aren't empty, each with the line on which it starts."""

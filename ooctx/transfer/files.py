@@ -44,14 +44,17 @@ def import_files(
 def _table(name: str, opener: Opener, encoder: Encoder) -> Table:
     suffix = Path(name).suffix.lower()
     with opener() as file:
-        looks_like_json = file.read(1024).lstrip().startswith(("[", "{"))
+        start = file.read(1024)
+        if "\0" in start[:8]:
+            raise UnicodeError
+    looks_like_json = start.lstrip().startswith(("[", "{"))
     if suffix in _DELIMITED or not (looks_like_json or suffix in (".json", *_ONE_A_LINE)):
         return Delimited(name, opener, encoder).table()
     source = Source(name, "line")
 
     def objects() -> jsonfiles.Objects:
         with opener() as file:
-            if suffix in _ONE_A_LINE:
+            if suffix in _ONE_A_LINE or jsonfiles.has_one_a_line(file):
                 yield from jsonfiles.one_a_line(file, source)
             else:
                 yield from jsonfiles.members(file.read(), source)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 from ooctx.errors import Error, InvalidEntity
 from ooctx.lifecycle.importing.rows import JSON
@@ -14,6 +14,14 @@ Objects = Iterator[tuple[int, str | None, Any]]
 """Each object with its line, and the key that it stands under, if any."""
 
 _SPACE = re.compile(r"\s*")
+
+
+def has_one_a_line(file: TextIO) -> bool:
+    """Whether the first line is a whole object, and another line follows it."""
+    lines = (line.strip() for line in iter(file.readline, "") if not line.isspace())
+    first, second = next(lines, ""), next(lines, "")
+    file.seek(0)
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
 
 
 def one_a_line(lines: Iterable[str], source: Source) -> Objects:
@@ -31,7 +39,8 @@ def members(text: str, source: Source) -> Objects:
     line = 1
     try:
         closing = "]" if cursor.take("[{") == "[" else "}"
-        ended = cursor.peek() == closing and cursor.take(closing)
+        ended = cursor.peek() == closing
+        cursor.at += ended
         while not ended:
             line, key = cursor.line(), None
             if closing == "}":
@@ -41,7 +50,7 @@ def members(text: str, source: Source) -> Objects:
             yield line, key, cursor.value()
             ended = cursor.take("," + closing) == closing
         if cursor.peek():
-            advice = "More follows the end. If it has an object a line, name it .jsonl"
+            advice = "More follows the end"
             raise json.JSONDecodeError(advice, text, cursor.at)
     except (ValueError, RecursionError) as error:
         raise _unreadable(error, source, line, 0) from None

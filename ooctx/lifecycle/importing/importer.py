@@ -1,7 +1,7 @@
 """Checks an import whole, then commits it in batches. No hook runs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -16,22 +16,24 @@ from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle import machines
-from ooctx.lifecycle.draft import Draft, check_size, checked_token
+from ooctx.lifecycle.draft import Draft, check_size
+from ooctx.lifecycle.importing.fresh import FreshDraft
+from ooctx.lifecycle.importing.intake import Intake, unique_indexes
 from ooctx.lifecycle.importing.merging import merged
-from ooctx.lifecycle.importing.spool import Spool, Spooled, row_id
+from ooctx.lifecycle.importing.spool import Spool, Spooled
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.writer import Writer, retrying
 from ooctx.schema.fields import dotted
-from ooctx.schema.model import EntityType, FieldIndex
-from ooctx.schema.schema import Schema
 
 BATCH_ROWS = 5000
 BATCH_BYTES = 2**21
 
+_CHECKED_TOGETHER = 250  # few enough to be gone before the garbage collector looks at them twice
 _CACHE_BYTES = 2**23
 
 Item = TypeVar("Item")
+AnyRow = TypeVar("AnyRow", Row, Spooled)
 
 
 def run(
@@ -44,7 +46,7 @@ def run(
     try:
         with closing(Spool()) as spool:
             job = _Import(timeline, spool, progress or (lambda *_: None))
-            job.check(tables)
+            job.check(list(tables))
             if not request.dry_run:
                 job.commit(writer, request)
             return job.report()
@@ -63,21 +65,26 @@ class _Import:
         cache = Cache(now.head, now.registration, _CACHE_BYTES)
         self._base = StoredSnapshot(self._schema, timeline.backend, cache, now.revision, now.time)
         self._revision = now.revision
-        self._ranks = _link_order(self._schema)
+        self._undisturbed = now.newer_schema is None  # so what was checked still holds
         self._sources: list[Source] = []
         self._moves: dict[int, list[str]] = {}  # the transitions of the rows that change a state
         self._rows: Counter[str] = Counter()
         self._created: Counter[str] = Counter()
         self._updated: Counter[str] = Counter()
 
-    def check(self, tables: Iterable[Table]) -> None:
-        for prefix, source, rows in tables:
-            entity_type = self._schema.type_named(prefix)
+    def check(self, tables: Sequence[Table]) -> None:
+        types = [self._schema.type_named(table.prefix) for table in tables]
+        intake = Intake(self._base, self._spool, types)
+        for entity_type, (_, source, rows) in zip(types, tables, strict=True):
             Draft(self._base).check_writable(entity_type)
             self._sources.append(source)
-            self._rows[entity_type.prefix] += 0
-            for batch in _batches(((row,) for row in rows), lambda row: len(row.data)):
-                self._take(entity_type, batch)
+            prefix = entity_type.prefix
+            self._rows[prefix] += 0
+            for batch in _batches(zip(rows), _CHECKED_TOGETHER):
+                created, updated = intake.take(entity_type, self._sources, batch)
+                self._rows[prefix] += len(batch)
+                self._created[prefix] += created
+                self._updated[prefix] += updated
                 self._progress("checking", self._rows.total(), None)
         self._spool.seal()
         self._check_keys()
@@ -87,7 +94,7 @@ class _Import:
 
     def commit(self, writer: Writer, request: Request) -> None:
         done, total = 0, self._created.total() + self._updated.total()
-        for batch in _batches(self._spool.groups(), lambda row: len(row.data)):
+        for batch in _batches(self._spool.groups(), BATCH_ROWS):
             try:
                 retrying(partial(self._commit, writer, request, batch))
             except Error as error:
@@ -104,42 +111,6 @@ class _Import:
         updated = {prefix: self._updated[prefix] for prefix in self._rows}
         unchanged = {p: rows - created[p] - updated[p] for p, rows in self._rows.items()}
         return ImportReport(created, updated, unchanged, self._revision)
-
-    def _take(self, entity_type: EntityType, batch: Sequence[Row]) -> None:
-        """Check what each row can be checked for alone, and spool it."""
-        base, prefix, source = self._base, entity_type.prefix, len(self._sources) - 1
-        strong = [(link, dotted(link.path)) for link in entity_type.links if not link.weak]
-        unique = [(index, dotted(index.path)) for index in _unique(entity_type)]
-        decoded, names = [], []
-        rows, links, claims = [], [], []
-        number = row_id(self._ranks[entity_type], self._rows.total())
-        position = 0
-        try:
-            for position, data, _ in batch:  # noqa: B007
-                decoded.append(values := entity_type.decode(data))
-                names.append(checked_token(entity_type, values))
-            for (position, data, named), values, stored in zip(
-                batch, decoded, base.stored(names), strict=True
-            ):
-                number += 1
-                record = merged(self._schema, stored, data, named, base.time, values)
-                changed = record is not None
-                rows.append(
-                    (number, stored.token, source, position, data, named, stored.version, changed)
-                )
-                if record is None:
-                    continue
-                check_size(record.token, record.data)
-                (self._updated if stored.until > base.time else self._created)[prefix] += 1
-                for link, path in strong:
-                    links += [(number, target, path) for target in link.keys(record.values)]
-                for index, path in unique:
-                    keys = set(index.keys(record.values)) - index.blank_keys
-                    claims += [(number, index.name, key, path) for key in keys]
-        except Error as error:
-            raise self._sources[source].blame(error, position) from None
-        self._spool.add(rows, links, claims)
-        self._rows[prefix] += len(batch)
 
     def _check_keys(self) -> None:
         if twice := self._spool.repeated_key():
@@ -167,7 +138,9 @@ class _Import:
         if twice := self._spool.repeated_claim():
             (first, path), (second, _) = twice
             raise self._taken(self._spool.row(first).token, second, path)
-        for index in (i for prefix in self._rows for i in _unique(self._schema.types[prefix])):
+        for index in (
+            i for prefix in self._rows for i in unique_indexes(self._schema.types[prefix])
+        ):
             for batch in _chunks(self._spool.claims(index.name)):
                 found = self._base.lookup(index, [key for key, _, _ in batch])
                 for (_, number, token), holders in zip(batch, found, strict=True):
@@ -189,7 +162,7 @@ class _Import:
         return self._blame(error, row, path)
 
     def _check_states(self) -> None:
-        for batch in _batches(((row,) for row in self._spool.updates()), lambda r: len(r.data)):
+        for batch in _batches(zip(self._spool.updates()), _CHECKED_TOGETHER):
             rows = [row for row in batch if self._schema.type_of(row.token).machine]
             for row, before in zip(rows, self._base.stored([r.token for r in rows]), strict=True):
                 after = self._next(row, before, self._base.time)
@@ -215,7 +188,17 @@ class _Import:
             raise self._blame(error, row, machines.machine_of(after.type).field.name) from None
 
     def _commit(self, writer: Writer, request: Request, batch: Sequence[Spooled]) -> None:
-        draft = Draft(self._timeline.present())
+        base = self._timeline.present()
+        self._undisturbed &= base.head == self._base.head._replace(revision=self._revision)
+        fresh = self._undisturbed and all(row.prepared for row in batch)
+        entry, _ = writer.commit(
+            FreshDraft(base, batch) if fresh else self._draft(base, batch), request
+        )
+        self._undisturbed &= entry.revision == base.revision + 1
+        self._revision = entry.revision
+
+    def _draft(self, base: StoredSnapshot, batch: Sequence[Spooled]) -> Draft:
+        draft = Draft(base)
         time = draft.base.time
         stored = draft.reads.stored([row.token for row in batch])
         for row, before in zip(batch, stored, strict=True):
@@ -228,8 +211,7 @@ class _Import:
                 moved = _moved(before, after)
                 moves = self._transitions(draft.view, row, before, after) if moved else []
             draft.put(after, moves)
-        entry, _ = writer.commit(draft, request)
-        self._revision = entry.revision
+        return draft
 
     def _next(self, row: Spooled, before: Record, time: int) -> Record | None:
         return merged(self._schema, before, row.data, row.named, time)
@@ -248,41 +230,20 @@ def _moved(before: Record, after: Record) -> bool:
     return machine.state_of(before.values) != machine.state_of(after.values)
 
 
-def _unique(entity_type: EntityType) -> list[FieldIndex]:
-    return [index for index in entity_type.field_indexes.values() if index.unique]
-
-
-def _link_order(schema: Schema) -> dict[EntityType, int]:
-    """Ranks each type after those that it links to, as far as cycles allow."""
-    ranks: dict[EntityType, int] = {}
-    seen: set[EntityType] = set()
-
-    def visit(entity_type: EntityType) -> None:
-        if entity_type not in seen:
-            seen.add(entity_type)
-            for link in entity_type.links:
-                if link.target and not link.weak:
-                    visit(link.target)
-            ranks[entity_type] = len(ranks)
-
-    for entity_type in schema.types.values():
-        visit(entity_type)
-    return ranks
-
-
 def _chunks(items: Iterator[Item]) -> Iterator[list[Item]]:
     while chunk := list(islice(items, BATCH_ROWS)):
         yield chunk
 
 
-def _batches(groups: Iterable[Sequence[Item]], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def _batches(groups: Iterable[Sequence[AnyRow]], most: int) -> Iterator[list[AnyRow]]:
     """Whole groups, until a batch is full in rows or in bytes."""
-    batch: list[Item] = []
+    batch: list[AnyRow] = []
     used = 0
     for group in groups:
         batch += group
-        used += sum(map(size, group))
-        if len(batch) >= BATCH_ROWS or used >= BATCH_BYTES:
+        for row in group:
+            used += len(row.data)
+        if len(batch) >= most or used >= BATCH_BYTES:
             yield batch
             batch, used = [], 0
     if batch:

@@ -161,7 +161,9 @@ class Encoder:
         for position, filed_under, given in objects:
             try:
                 if not isinstance(given, Mapping):
-                    raise _Fault(f"A row is an object of fields, not a {type(given).__name__}.")
+                    raise _Fault(
+                        f"A row is an object of fields, but this is of type {type(given).__name__}."
+                    )
                 if None in given:
                     raise _Fault("It has more cells than the header. Quote any that hold a comma.")
                 shape = self._shape(None, tuple(given), text)
@@ -306,6 +308,8 @@ def _map(field: Field, read_key: Convert, convert: Convert, values: Any) -> dict
         keys = list(map(read_key, values))
     except _WRONG_VALUE:
         raise Unclear("has a key of the wrong type.") from None
+    if len(set(keys)) < len(keys):
+        raise Unclear("has one key in two spellings.")
     return {
         key: _item(field, convert, value, key)
         for key, value in zip(keys, values.values(), strict=True)

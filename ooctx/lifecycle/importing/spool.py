@@ -9,7 +9,7 @@ _TABLES = """
     PRAGMA synchronous = OFF;
     PRAGMA cache_size = -16000;
     CREATE TABLE rows (
-        id INTEGER PRIMARY KEY, token, source, position, data, named, version, changed
+        id INTEGER PRIMARY KEY, token, source, position, data, named, version, changed, prepared
     );
     CREATE TABLE links (id INTEGER, target, field);  -- to what must exist
     CREATE TABLE claims (id INTEGER, index_name, key, field);  -- unique values
@@ -27,6 +27,7 @@ class Spooled(NamedTuple):
     named: str
     version: int  # of what was stored when it was checked
     changed: bool
+    prepared: bytes | None  # for a `FreshDraft`, if it may be part of one
 
 
 def row_id(rank: int, count: int) -> int:
@@ -43,7 +44,7 @@ class Spool:
         self._db.close()
 
     def add(self, rows: Iterable[Any], links: Iterable[Any], claims: Iterable[Any]) -> None:
-        self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO claims VALUES (?, ?, ?, ?)", claims)
 

@@ -40,7 +40,7 @@ class Source:
 
 
 class Table(NamedTuple):
-    """Rows of one entity type. Each table is read to its end before the next is asked for."""
+    """Rows of one entity type."""
 
     prefix: str
     source: Source

@@ -1,0 +1,179 @@
+import json
+import os
+import threading
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+import ooctx
+from ooctx.lifecycle.importing.rows import Rules
+from ooctx.transfer.files import import_files
+from tests.datasets import FILES, import_dataset
+
+CLEAN = """\
+id,note,total,placed_at,status,address.city
+O-1,"gift, wrapped",1234.5,2026-03-04,PAID,Tromsø
+O-2,,0.25,2026-03-25,OPEN,
+"""
+OBJECTS = [
+    {
+        "id": "O-1",
+        "note": "gift, wrapped",
+        "total": 1234.5,
+        "placedAt": "2026-03-04",
+        "status": "paid",
+        "address": {"city": "Tromsø"},
+    },
+    {"id": "O-2", "note": None, "total": 0.25, "placedAt": "2026-03-25T00:00:00Z"},
+]
+SEMICOLONS = """\
+ID;Note;Total;Placed at;Status;Address city
+O-1;gift, wrapped;1.234,5;04.03.2026;paid;Tromsø
+O-2;;0,25;25.03.2026;Open;
+"""
+SAVED = {
+    "clean.csv": CLEAN,
+    "mark.csv": "\ufeff" + CLEAN,
+    "windows.CSV": CLEAN.replace("\n", "\r\n"),
+    "mac.csv": CLEAN.replace("\n", "\r"),
+    "gaps.csv": "\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+    "title.csv": 'Orders, by status\n"Exported on",2026-04-01\n\n' + CLEAN,
+    "trailing.csv": CLEAN.replace("\n", ",\n"),
+    "german.csv": SEMICOLONS,
+    "excel.csv": "sep=;\n" + SEMICOLONS,
+    "tabs.txt": SEMICOLONS.replace(";", "\t"),
+    "american.csv": CLEAN.replace("2026-03-04", "3/4/2026").replace("2026-03-25", "3/25/2026"),
+    "list.json": json.dumps(OBJECTS, indent=2),
+    "keyed.json": "\ufeff" + json.dumps({each["id"]: each | {"id": None} for each in OBJECTS}),
+    "lines.jsonl": "\r\n\r\n".join(map(json.dumps, OBJECTS)),
+    "lines.json": "\ufeff" + "\n".join(map(json.dumps, OBJECTS)),
+    "no-suffix": json.dumps(OBJECTS),
+}
+
+
+@pytest.fixture
+def store(schema):
+    with ooctx.open(":memory:", schema) as store:
+        yield store
+
+
+@pytest.fixture
+def load(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(name, content, prefix="order", rules=None, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return import_files(store, [(prefix, name)], rules, **options)
+
+    return load
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(store, load, name):
+    load(name, SAVED[name])
+    first, second = store.find("order")
+    assert (first.note, first.total, first.address.city) == ("gift, wrapped", 1234.5, "Tromsø")
+    assert (first.placed_at, first.ctx.state) == (datetime(2026, 3, 4, tzinfo=UTC), "PAID")
+    assert (second.total, second.address, second.ctx.state) == (0.25, None, "OPEN")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "id,note\n1,ok\n2,gift, wrapped\n", "a.csv, line 3: It has 3 cells"),
+        ("a.csv", "id,note,priority\n2,gift, wrapped,\n", "a.csv, line 2: It has 4 cells"),
+        ("a.csv", "id,note,\n2,gift, wrapped\n", "a.csv, line 2: Column 3 has a value"),
+        ("a.csv", "id,note\n1\n", "a.csv, line 2: It has 1 cell"),
+        ("a.csv", 'Title\nid,note,Priority\n1,"a\nb",1\n2,,x\n', "line 5, column Priority"),
+        ("a.csv", 'id,note\n1,"open\n2,b\n', "line 2: This isn't valid CSV"),
+        ("a.csv", "id,noet\n1,a\n", "line 1: Order has no field 'noet'. Did you mean note?"),
+        ("a.csv", "id,note,Note\n1,a,b\n", "both set note"),
+        ("a.csv", "note\na\n", "No column holds id"),
+        ("a.csv", "id,note\n,a\n", "line 2, column id: It is part of the key"),
+        ("a.csv", "id,customerID\n1,NOPE\n", "a.csv, line 2, column customerID"),
+        ("a.csv", "id,placed_at\n1,03/04/2026\n", "--date-order"),
+        ("a.csv", "id,placed_at\n1,03/04/2026\n2,13/4/2026\n3,4/13/2026\n", "--date-order"),
+        ("a.csv", "id;total\n1;1.230\n", "--decimal-mark"),
+        ("a.csv", "id,note\n1,a\n2,Tromsø\n".encode("cp1252"), "line 3: This isn't UTF-8"),
+        ("a.csv", CLEAN.encode("utf-16"), "--encoding"),
+        ("a.csv", CLEAN.encode("utf-16-le").replace(b"\xf8", b"o"), "--encoding"),
+        ("a.csv", "", "a.csv is empty"),
+        (
+            "a.json",
+            '[\n{"id": 1},\n{"id": 2, "items": [{"quantity": "x"}]}]',
+            "line 3, field items[0].quantity",
+        ),
+        ("a.json", '[{"id": 1},\n{"id": 2,\n}]', "line 3: This isn't valid JSON"),
+        ("a.json", '[{"id": 1}', "line 1: This isn't valid JSON"),
+        ("a.json", '{"1": {},\n"1": {}}', "line 2, field id: order:1 is also at a.json, line 1"),
+        ("a.json", '[{"id": 1, "id": 2}]', "has the key 'id' twice"),
+        ("a.json", '[{"id": 1}] []', "More follows the end"),
+        ("a.json", "[" * 100_000, "nests too deeply"),
+        ("a.jsonl", '{"id": 1}\n\n{"id": 2\n', "line 3: This isn't valid JSON"),
+    ],
+    ids=lambda value: ascii(value)[:40],
+)
+def test_a_refusal_names_the_place_and_writes_nothing(store, load, name, content, message):
+    with pytest.raises(ooctx.Error) as caught:
+        load(name, content)
+    assert message in str(caught.value)
+    assert store.revision == 1
+
+
+def test_one_clear_number_settles_the_others_in_its_file(store, load):
+    load("a.csv", 'id,total\n1,1.230\n2,"0,5"\n')
+    load("b.csv", "id,total\n3,1.230\n")
+    assert [order.total for order in store.find("order")] == [1230, 0.5, Decimal("1.23")]
+
+
+def test_flags_settle_the_rest(store, load):
+    content = "id;total;note\n1;1.230;ø\n".encode("cp1252")
+    load("a.csv", content, rules=Rules(decimal_mark=","), encoding="cp1252")
+    assert (store.get("order:1").total, store.get("order:1").note) == (1230, "ø")
+
+
+def test_json_keeps_every_digit_and_its_strings_as_they_are(store, load):
+    rows = '[{"id": "NULL", "balance": 90071992547409.93, "referrer_id": "NULL"}]'
+    load("a.json", rows, "customer")
+    customer = store.get("customer:NULL")
+    assert (customer.balance, customer.referrer_id) == (Decimal("90071992547409.93"), "NULL")
+
+
+def test_a_long_cell(store, load):
+    load("a.csv", f"id,cancel_reason\n1,{'x' * 200_000}\n")
+    assert len(store.get("order:1").cancel_reason) == 200_000
+
+
+def test_a_pipe(store, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    assert import_files(store, [("order", pipe)]).created == {"order": 2}
+
+
+def test_progress_is_told_of_both_stages(load):
+    told = []
+    load("a.csv", CLEAN, progress=lambda *step: told.append(step))
+    assert told == [("checking", 2, None), ("writing", 2, 2)]
+
+
+def test_northwind_is_whole(northwind):
+    assert sum(len(northwind.find(prefix)) for prefix in FILES["northwind"]) == 3308
+    order = northwind.get("order:10248")
+    assert (order.customer.company_name, order.ship_region) == ("Vins et alcools Chevalier", None)
+    assert order.order_date == datetime(1996, 7, 4, tzinfo=UTC)
+    assert northwind.get("territory:01581").territory_description == "Westboro"
+
+
+def test_retail_is_whole(retail):
+    assert sum(len(retail.find(prefix)) for prefix in FILES["retail"]) == 1550
+    user = retail.get("user:noah_brown_6181")
+    assert user.payment_methods["credit_card_7815826"].last_four == "9212"
+    assert retail.get("order:#W2611340").ctx.state == "PROCESSED"
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_real_data_imported_twice_makes_no_revision(open_store, datasets, name):
+    store = open_store(ooctx.load(datasets / name / f"{name}.proto"))
+    first, again = (import_dataset(store, datasets / name) for _ in range(2))
+    assert (again.unchanged, again.revision) == (first.created, first.revision)
