@@ -1,7 +1,10 @@
 from . import admin as admin
 from . import aio as aio
 from .access.role import Role as Role
+from .context.notes import Reasoning as Reasoning
 from .context.pack import Pack as Pack
+from .context.search.hits import Hit as Hit
+from .context.search.semantic import Semantic as Semantic
 from .errors import AlreadyExists as AlreadyExists
 from .errors import BudgetTooSmall as BudgetTooSmall
 from .errors import Compacted as Compacted
@@ -35,3 +38,4 @@ from .schema.message import Message as Message
 from .schema.schema import Schema as Schema
 from .store.facade import ContextStore as ContextStore
 from .store.facade import Transaction as Transaction
+from .store.housekeeping import CheckpointPolicy as CheckpointPolicy

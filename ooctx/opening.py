@@ -6,6 +6,7 @@ from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from ooctx.context.search.semantic import Semantic, SemanticIndex
 from ooctx.errors import InvalidEntity, SchemaError
 from ooctx.graph.cache import DEFAULT_BYTES
 from ooctx.graph.registration import Registration
@@ -18,6 +19,7 @@ from ooctx.schema.compiler import compile_files
 from ooctx.schema.schema import Schema
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
+from ooctx.store.housekeeping import CheckpointPolicy, HousekeepingWriter
 
 StrPath = str | os.PathLike[str]
 
@@ -42,6 +44,8 @@ def open(
     clock: Clock | None = None,
     limits: Limits | None = None,
     cache_bytes: int = DEFAULT_BYTES,
+    checkpoints: CheckpointPolicy | None = None,
+    semantic: Semantic | None = None,
 ) -> ContextStore:
     """Open the store in a file, in ":memory:" or at "grpc://host:port".
 
@@ -57,14 +61,19 @@ def open(
 
         if clock:
             raise InvalidEntity("A server has its own clock. Give `clock` to the store it serves.")
+        if checkpoints or semantic:
+            raise InvalidEntity("Give `checkpoints` and `semantic` to the store that is served.")
         return connect(location, schema or schema_from, namespace, actor, limits)
     timeline = open_timeline(location, schema, namespace, clock, cache_bytes)
     try:
+        index = SemanticIndex(semantic, timeline) if semantic else None
         register(timeline, actor)
     except BaseException:
         timeline.backend.close()
         raise
-    return EmbeddedStore(timeline, namespace, actor, limits or Limits())
+    store = EmbeddedStore(timeline, namespace, actor, limits or Limits())
+    store._writer, store._semantic = HousekeepingWriter(timeline, store, checkpoints), index
+    return store
 
 
 def open_timeline(

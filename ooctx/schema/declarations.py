@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 from betterproto2.casing import snake_case
@@ -11,6 +12,7 @@ from ooctx import tokens
 from ooctx.errors import SchemaError, quote, suggest
 from ooctx.schema.fields import Field, Kind, MessageType, Path, Values
 from ooctx.schema.model import CompositeKeyIndex, EntityType, FieldIndex, Machine, Transition
+from ooctx.schema.text import AliasIndex, SearchIndex
 
 _DEFAULT_IMPORTANCE = 0.5
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -30,6 +32,7 @@ def declare(message: MessageType, decode: Callable[[bytes], Values]) -> EntityTy
     machine = _machine(message) if options.HasField("machine") else None
     entity_type = EntityType(name, prefix, message, _key(message), machine, ttl, importance, decode)
     _add_indexes(entity_type)
+    _add_text_indexes(entity_type)
     return entity_type
 
 
@@ -138,6 +141,16 @@ def _add_indexes(entity_type: EntityType) -> None:
         if path != key:
             name = index_name(entity_type, "/", path)
             entity_type.indexes.append(FieldIndex(name, entity_type, path, field.options.unique))
+
+
+def _add_text_indexes(entity_type: EntityType) -> None:
+    for option, mark, index in (("search", "?", SearchIndex), ("alias", "~", AliasIndex)):
+        for path in paths(entity_type.message, attrgetter(option)):
+            if path[-1].kind is not Kind.STRING:
+                raise SchemaError(f"{path[-1].location}: `{option}` goes on a string field.")
+            entity_type.indexes.append(
+                index(index_name(entity_type, mark, path), entity_type, path)
+            )
 
 
 def _machine(message: MessageType) -> Machine:

@@ -1,0 +1,68 @@
+"""What `search` and `resolve` have in common: their arguments, their indexes and their answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ooctx.errors import InvalidEntity, LimitExceeded, quote
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.model import EntityType
+from ooctx.schema.text import TextIndex
+from ooctx.tokens import prefix_of
+
+MAX_TEXT = 4096
+MAX_HITS = 10_000
+SNIPPET = 160
+
+T = TypeVar("T", bound=TextIndex)
+
+
+@dataclass(frozen=True)
+class Hit:
+    """An entity that `search` or `resolve` found."""
+
+    token: str
+    score: float  # higher is better
+    text: str  # the name or the passage that matched
+
+    @property
+    def type(self) -> str:
+        """The prefix of its token."""
+        return prefix_of(self.token)
+
+
+def check_request(text: str, limit: int) -> None:
+    if not isinstance(text, str) or text.encode(errors="replace").decode() != text:
+        raise InvalidEntity(f"Expected Unicode text to look for, not {quote(text)}.")
+    if len(text) > MAX_TEXT:
+        raise LimitExceeded(f"The text to look for may be at most {MAX_TEXT:,} characters.")
+    if type(limit) is not int or limit < 1:
+        raise InvalidEntity(f"`limit` is a whole number from 1, not {quote(limit)}.")
+    if limit > MAX_HITS:
+        raise LimitExceeded(f"`limit` may be at most {MAX_HITS:,}.")
+
+
+def chosen_types(snapshot: Snapshot, names: Sequence[str]) -> list[EntityType]:
+    """The types with these names, or all of them for no names."""
+    schema = snapshot.schema
+    return list(dict.fromkeys(map(schema.type_named, names or schema.types)))
+
+
+def shown_indexes(snapshot: Snapshot, types: Iterable[EntityType], kind: type[T]) -> list[T]:
+    return [
+        index
+        for entity_type in types
+        for index in entity_type.indexes
+        if isinstance(index, kind) and snapshot.shows(entity_type, index.path)
+    ]
+
+
+def best_first(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (-hit.score, hit.token))
+
+
+def snippet(text: str, around: int = 0) -> str:
+    """A short stretch of the text on one line, from a little before a position."""
+    start = max(min(around - SNIPPET // 4, len(text) - SNIPPET), 0)
+    before, after = "…" * (start > 0), "…" * (start + SNIPPET < len(text))
+    return before + " ".join(text[start : start + SNIPPET].split()) + after

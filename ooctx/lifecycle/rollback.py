@@ -1,0 +1,87 @@
+"""Restores an earlier state, as a new commit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ooctx import tokens
+from ooctx.errors import InvalidEntity, NotFound, quote, suggest
+from ooctx.graph.snapshot import Snapshot
+from ooctx.lifecycle.commands import Procedure
+from ooctx.lifecycle.unit import Unit
+from ooctx.schema.schema import Schema
+
+CHECKPOINT = "ctx.checkpoint"
+
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Rollback(Procedure):
+    """Writes old versions back as they were. No machine is asked, and no hook runs beforehand."""
+
+    to: str | int  # a checkpoint's name, or a revision
+    scope: Sequence[str] | None
+
+    def run(self, unit: Unit) -> list[str]:
+        draft = unit.draft
+        revision = _revision_of(draft.view, self.to) if isinstance(self.to, str) else self.to
+        # On today's clock, so that what has expired since doesn't come back.
+        past = unit.timeline.at(revision, draft.base.time)
+        in_scope = _scope_test(draft.view.schema, self.scope)
+        changed = sorted(filter(in_scope, {*_written_since(unit, revision), *draft.view.replaced}))
+
+        mark = draft.mark()
+        pairs = zip(past.records(changed), draft.view.records(changed), strict=True)
+        for then, now in list(pairs):
+            if then and not (now and now.data == then.data):
+                restored = draft.next_version(then.type, then.data)
+                draft.put(restored)
+                unit.objects.keep(unit.objects.get(restored), restored)
+            elif now and not then:
+                _remove_with_aliases(unit, now.token)
+        return [after.token for _, after in draft.writes(mark)]
+
+
+def _revision_of(snapshot: Snapshot, name: str) -> int:
+    checkpoints = snapshot.schema.types[CHECKPOINT]
+    for record in snapshot.existing([checkpoints.token([name])]):
+        return int(record.values["revision"])
+    names = (record.values["name"] for record in snapshot.existing(snapshot.tokens(checkpoints)))
+    raise NotFound(f"There is no checkpoint {quote(name)}. {suggest(name, names)}")
+
+
+def _written_since(unit: Unit, revision: int) -> Iterator[str]:
+    timeline, newest = unit.timeline, unit.draft.base.revision
+    for start in range(revision, newest, _PAGE):
+        for entry in timeline.backend.log(start, min(_PAGE, newest - start)):
+            yield from timeline.entity_tokens(entry)
+
+
+def _scope_test(schema: Schema, scope: Sequence[str] | None) -> Callable[[str], bool]:
+    if scope is None:
+        return lambda token: tokens.prefix_of(token) != CHECKPOINT
+    globs, named = [], set()
+    for part in scope:
+        if part.startswith(("/", "**")):
+            globs.append(tokens.glob_matcher(part))
+        else:
+            named.add(schema.locate(part)[0] if ":" in part else schema.type_named(part).prefix)
+    if CHECKPOINT in map(tokens.prefix_of, named):
+        raise InvalidEntity("Checkpoints are never rolled back. Leave them out of the scope.")
+
+    def in_scope(token: str) -> bool:
+        prefix, _, encoded_id = token.partition(":")
+        if token in named or prefix in named:
+            return True
+        (path,) = tokens.split(encoded_id, composite=False)
+        return prefix == "ctx.fact" and any(fits(path) for fits in globs)
+
+    return in_scope
+
+
+def _remove_with_aliases(unit: Unit, token: str) -> None:
+    """Any other link to it from outside the scope refuses the commit."""
+    view = unit.draft.view
+    (names,) = view.schema.types["ctx.alias"].links
+    for each in (*view.lookup(names, [token])[0], token):
+        unit.draft.remove(each)

@@ -1,0 +1,82 @@
+"""The base of the verbs that are made of other verbs, and so work the same through every door."""
+
+from __future__ import annotations
+
+import random
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Unpack
+
+from ooctx.errors import Conflict, InvalidEntity, NotFound, quote
+from ooctx.lifecycle.commands import WriteOptions
+from ooctx.lifecycle.writer import RETRY_SECONDS
+from ooctx.schema.entity import Entity
+from ooctx.store.reading import Reading
+from ooctx.store.writing import Writing, _checked
+
+if TYPE_CHECKING:
+    from ooctx.store.facade import Transaction
+
+Tokens = str | Entity | Iterable[str | Entity]
+
+# Reusing a request id is a conflict too, and one that no retry mends.
+_RETRY_SECONDS_WITH_REQUEST_ID = 1
+
+
+class Composing(Reading, Writing):
+    _actor = ""
+
+    @abstractmethod
+    def transaction(
+        self, **options: Unpack[WriteOptions]
+    ) -> AbstractContextManager[Transaction]: ...
+
+    def _atomically(self, work: Callable[[Transaction], Any], options: WriteOptions) -> Any:
+        """Do the work as one write: with a write's options, and again if it is overtaken."""
+        patience = _RETRY_SECONDS_WITH_REQUEST_ID if options.get("request_id") else RETRY_SECONDS
+        deadline, pause = time.monotonic() + patience, 0.001
+        while True:
+            committing = False
+            try:
+                with self.transaction(**_checked(options)) as transaction:
+                    earlier = transaction.changes if options.get("dry_run") else None
+                    result = work(transaction)
+                    if earlier is not None:
+                        result = [each for each in transaction.changes if each not in earlier]
+                    committing = True
+                return result
+            except Conflict:
+                if not committing or time.monotonic() > deadline:
+                    raise
+            time.sleep(random.uniform(0, pause))
+            pause = min(pause * 2, 0.05)
+
+    def _built_in(self, name: str, /, **fields: Any) -> Any:
+        return self.schema[f"ooctx.v1.{name}"](**fields)
+
+    def _get_or_none(self, token: str) -> Any:
+        try:
+            return self.get(token)
+        except NotFound:
+            return None
+
+    def _canonical(self, token: str | Entity) -> str:
+        canonical, revision = self.schema.locate(token)
+        return canonical if revision is None else f"{canonical}@{revision}"
+
+
+def listed(items: Any) -> list[Any]:
+    """Where a list is expected, one item will do."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def check_name(what: str, name: str) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InvalidEntity(f"{what} must be some text, not {quote(name)}.")
+
+
+def check_share(name: str, value: float | None) -> None:
+    if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):
+        raise InvalidEntity(f"`{name}` is a number from 0 to 1, not {quote(value)}.")

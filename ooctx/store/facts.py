@@ -1,0 +1,129 @@
+"""`store.facts`: JSON values by path, as a mapping."""
+
+from __future__ import annotations
+
+from collections.abc import ItemsView, Iterator, MutableMapping, ValuesView
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Unpack
+
+from ooctx import tokens
+from ooctx.context.facts import FACT, check_glob, check_path, checked_value
+from ooctx.errors import Conflict, InvalidEntity, NotFound, quote
+from ooctx.lifecycle.commands import WriteOptions
+from ooctx.schema.declarations import parse_lifetime
+from ooctx.store.composing import check_share
+
+if TYPE_CHECKING:
+    from ooctx.store.facade import Transaction
+    from ooctx.store.memory import Memory
+
+
+class NoSuchFact(NotFound, KeyError):
+    """Also what a mapping raises for a missing key."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class Facts(MutableMapping[str, Any]):
+    """A store's facts, by paths such as `/global/business/budget`. Values are copies."""
+
+    def __init__(self, store: Memory) -> None:
+        self._store = store
+
+    def __getitem__(self, path: str) -> Any:
+        return checked_value(self.entity(path).value)
+
+    def __setitem__(self, path: str, value: Any) -> None:
+        self.set(path, value)
+
+    def __delitem__(self, path: str) -> None:
+        try:
+            self._store.delete(self.token(path))
+        except NotFound:
+            raise _missing(path) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.glob("/**"))
+
+    def __len__(self) -> int:
+        return len(self._store._facts("/**"))
+
+    def items(self) -> ItemsView[str, Any]:
+        """All of one revision, as are `values`."""
+        return self.glob("/**").items()
+
+    def values(self) -> ValuesView[Any]:
+        return self.glob("/**").values()
+
+    def clear(self) -> None:
+        self._store._atomically(lambda tx: [tx.delete(self.token(path)) for path in tx.facts], {})
+
+    def glob(self, pattern: str) -> dict[str, Any]:
+        """The values whose paths fit. `*` stays within a segment, and `**` crosses them."""
+        check_glob(pattern)
+        facts = (record.values for record in self._store._facts(pattern))
+        return {fact["path"]: checked_value(fact["value"]) for fact in facts}
+
+    def token(self, path: str) -> str:
+        """The fact's token, for `history`, `pack` or a note's evidence."""
+        return tokens.join(FACT, [path])
+
+    def entity(self, path: str) -> Any:
+        """The fact with its metadata: `.importance`, `.expire_time` and `.ctx.version`."""
+        fact = self._store._get_or_none(self.token(path))
+        if fact is None:
+            raise _missing(path)
+        return fact
+
+    def set(
+        self,
+        path: str,
+        value: Any,
+        *,
+        importance: float | None = None,
+        ttl: str | timedelta | float | None = None,
+        version: int | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Any:
+        """Write a fact, and return it as an entity.
+
+        It keeps its importance unless given another, and lasts until `ttl` ("15m", seconds or a
+        timedelta) has passed, or for ever without one. With a `version`, it is a `Conflict`
+        unless the fact is at that version; 0 asks that there be no such fact yet.
+        """
+        check_path(path)
+        check_share("importance", importance)
+        value, lifetime = checked_value(value), _lifetime(ttl)
+
+        def write(store: Transaction) -> Any:
+            fact = store._get_or_none(self.token(path)) or store._built_in("Fact", path=path)
+            if version is not None and version != fact.ctx.version:
+                raise Conflict(
+                    f"The fact {quote(path)} is at version {fact.ctx.version}, not {version}. "
+                    "Read it again and retry.",
+                    token=fact.ctx.token,
+                    version=fact.ctx.version,
+                )
+            fact.value, fact.expire_time = value, store.now + lifetime if lifetime else None
+            if importance is not None:
+                fact.importance = importance
+            return store.save(fact)
+
+        return self._store._atomically(write, options)
+
+
+def _missing(path: str) -> NoSuchFact:
+    hint = " To read by a glob, use facts.glob." if "*" in str(path) else ""
+    return NoSuchFact(f"There is no fact at {quote(path)}.{hint}")
+
+
+def _lifetime(ttl: str | timedelta | float | None) -> timedelta | None:
+    if ttl is None:
+        return None
+    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    lifetime = parse_lifetime(f"{seconds:f}s" if isinstance(seconds, int | float) else str(ttl))
+    if not lifetime:
+        raise InvalidEntity(
+            f'`ttl` is a lifetime such as "15m", a timedelta or seconds, not {quote(ttl)}.'
+        )
+    return lifetime
