@@ -182,12 +182,13 @@ def prune(
     return pruned
 
 
-def erase(backend: Backend, token: str) -> int:
+def erase(backend: Backend, token: str, *, scrub: bool = True) -> int:
     """Remove an entity with its past, all at once, and start a new epoch. Counts its versions.
 
     Gone are its versions, its postings, its token in log entries and the receipts whose answer
     holds the token. Other entities' links to it, and the text of reasons, stay. This walks the
-    log and all postings.
+    log and all postings. With `scrub`, SQLite also rewrites its file, so when erasing
+    several entities, scrub with the last.
     """
     mention = re.compile(re.escape(token.encode()) + rb"(?![0-9A-Za-z])")
 
@@ -211,7 +212,7 @@ def erase(backend: Backend, token: str) -> int:
         )
         if backend.amend(erasure):
             # A write to another entity may have answered with this one meanwhile.
-            backend.amend(Amendment(remove=receipts(), scrub=True))
+            backend.amend(Amendment(remove=receipts(), scrub=scrub))
             return len(versions)
     raise Conflict(f"{token} keeps changing, so nothing was erased. Stop its writers first.")
 

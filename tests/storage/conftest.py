@@ -45,3 +45,15 @@ def connect(url, opened, prefix):
         return in_memory.setdefault(name, backend) if url == ":memory:" else backend
 
     return connect
+
+
+@pytest.fixture
+def own_url(kind, url, prefix):
+    """A URL whose tables, if it has any, no other test uses."""
+    if kind != "postgresql":
+        return url
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        connection.execute(f"CREATE SCHEMA s{prefix}")
+    return f"{url}?options=-csearch_path%3Ds{prefix}"

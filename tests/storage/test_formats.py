@@ -9,18 +9,6 @@ from ooctx.storage.sql import database
 pytestmark = pytest.mark.parametrize("kind", ["sqlite", "postgresql", "redis", "cluster"])
 
 
-@pytest.fixture
-def own_url(kind, url, prefix):
-    """In SQL the format belongs to the tables, so each test gets its own."""
-    if kind != "postgresql":
-        return url
-    import psycopg
-
-    with psycopg.connect(url) as connection:
-        connection.execute(f"CREATE SCHEMA s{prefix}")
-    return f"{url}?options=-csearch_path%3Ds{prefix}"
-
-
 def make_up_formats(patch, *digits):
     """Later formats, each of whose steps appends a digit to the floor."""
     sql = "UPDATE ooctx_namespaces SET floor = floor * 10 + {}"

@@ -11,7 +11,7 @@ import pytest
 
 import ooctx
 from ooctx.storage import maintenance
-from ooctx.storage.backend import Head, Range
+from ooctx.storage.backend import Amendment, Head, Range
 from ooctx.storage.conformance.kit import (
     Model,
     contents,
@@ -128,6 +128,32 @@ def test_the_pool_is_bounded_and_waiters_share_one_listener(relay, opened, prefi
     together([partial(backend.wait, 11, 5)] * 6)
     assert backend.head().revision == 12
     assert relay.connections <= 3
+
+
+@pytest.mark.parametrize("kind", ["postgresql"])
+def test_plans_made_for_empty_tables_still_read_few_rows(own_url, opened):
+    backend, tokens = opened(f"{own_url}&pool_size=1"), [f"t:{n:04}" for n in range(3000)]
+
+    def rows_read():
+        backend._database.fetch("SELECT pg_stat_force_next_flush()", ())
+        sql = "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = current_schema"
+        return backend._database.fetch(sql, ())[0][0]
+
+    def use():
+        at = write(backend, version(f"t:{time.time_ns()}"), receipt=receipt(str(time.time_ns())))
+        backend.read(tokens[:2], at - 2)
+        backend.lookup("i", tokens[:2], at)
+        backend.scan(Range("i", None, None), at, 1, descending=True)
+        backend.receipt("ann", "absent", 0)
+        next(backend.versions())
+
+    use()
+    write(backend, *map(version, tokens), opened=[posting(t, t) for t in tokens])
+    write(backend, *(version(t, 2) for t in tokens))
+    backend.amend(Amendment(put=list(map(receipt, tokens))))
+    before = rows_read()
+    use()
+    assert 0 < rows_read() - before < 500
 
 
 def test_a_killed_server_loses_nothing_and_is_found_again(server, opened, prefix):

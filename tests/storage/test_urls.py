@@ -69,7 +69,7 @@ def test_an_erased_entity_is_gone_from_the_sqlite_files(tmp_path, opened):
             )
     assert b"secret" in b"".join(file.read_bytes() for file in tmp_path.iterdir())
     for token in secrets:
-        maintenance.erase(backend, token)
+        maintenance.erase(backend, token, scrub=token == secrets[-1])
     assert b"".join(file.read_bytes() for file in tmp_path.iterdir()).count(b"secret") == 0
     with closing(sqlite3.connect(tmp_path / "store.db")) as file:
         assert file.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -46,7 +46,7 @@ class SqlBackend:
         if len(tokens) == 1:
             rows = self._fetch(self._sql.read_one, of_token=tokens[0])
         else:
-            rows = self._fetch(self._sql.read, list=self._database.pack(tokens))
+            rows = self._fetch(self._sql.read, list=self._database.pack([*dict.fromkeys(tokens)]))
         newest = list(map(Version._make, rows))
         later = [version.token for version in newest if version.revision > at]
         if not later:
@@ -83,8 +83,8 @@ class SqlBackend:
         return [Entry._make((*row, tokens.split())) for *row, tokens in rows]
 
     def entries(self, revisions: Sequence[int]) -> list[Entry]:
-        rows = self._fetch(self._sql.entries, list=self._database.pack(revisions))
-        return [Entry._make((*row, ())) for row in rows]
+        rows = self._fetch(self._sql.entries, list=self._database.pack([*set(revisions)]))
+        return sorted(Entry._make((*row, ())) for row in rows)
 
     def receipt(self, actor: str, request_id: str, now: int) -> Receipt | None:
         rows = self._fetch(self._sql.receipt, actor=actor, request_id=request_id, now=now)

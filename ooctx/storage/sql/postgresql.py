@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 import psycopg
-from sqlalchemy import JSON, Connection, QueuePool, any_, cast, create_engine, func
+from sqlalchemy import JSON, Connection, QueuePool, cast, create_engine, func
 from sqlalchemy.dialects import postgresql
 
 from ooctx.errors import Unavailable
@@ -193,10 +193,5 @@ def _statements() -> Statements:
     def each(values: Any) -> Any:
         return func.json_array_elements_text(cast(values, JSON)).table_valued("value")
 
-    def among(column: Any, values: Any) -> Any:
-        return column == any_(func.array(values.scalar_subquery()))
-
     dialect = postgresql.psycopg.dialect(paramstyle="format")  # type: ignore[no-untyped-call]
-    return Statements(
-        Flavour(dialect, postgresql.insert, each, func.string_agg, among, lateral=True)
-    )
+    return Statements(Flavour(dialect, postgresql.insert, each, func.string_agg, lateral=True))

@@ -38,6 +38,7 @@ class SQLite(Database):
         return SqlBackend(self, namespace_id, Poller())
 
     def scrub(self) -> None:
+        self.fetch("VACUUM", ())  # secure_delete misses the copies that moving a row left behind
         ((busy, _, _),) = self.fetch("PRAGMA wal_checkpoint(TRUNCATE)", ())
         if busy:
             raise Unavailable(
@@ -89,9 +90,6 @@ def _statements() -> Statements:
     def each(values: Any) -> Any:
         return func.json_each(values).table_valued("value")
 
-    def among(column: Any, values: Any) -> Any:
-        return column.in_(values)
-
     return Statements(
-        Flavour(sqlite.dialect(), sqlite.insert, each, func.group_concat, among, lateral=False)
+        Flavour(sqlite.dialect(), sqlite.insert, each, func.group_concat, lateral=False)
     )

@@ -3,7 +3,7 @@
 Core's own `execute` costs more than most of these statements do.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -46,8 +46,21 @@ class Flavour(NamedTuple):
     insert: Callable[[Table], Any]  # one that has on_conflict_do_update
     each: Callable[[Any], Any]  # a parameter that holds a list, as a table with the column `value`
     join: Callable[[Any, Any], Any]  # the aggregate that joins strings with a separator
-    among: Callable[[Any, Any], Any]  # a column is in a subquery, in the form that uses its index
     lateral: bool  # whether it has lateral joins
+
+    def pick(self, rows: Any, column: Any, values: Any) -> Any:
+        """The row for each of some distinct values, by one descent of an index each."""
+        if not self.lateral:
+            return rows.where(column.in_(select(values)))
+        found = rows.where(column == values).limit(literal_column("1")).lateral()
+        return select(found).select_from(select(values).get_final_froms()[0].join(found, true()))
+
+    def merge(self, parts: Iterable[Any], order: Sequence[Any], limit: Any) -> Any:
+        """The first rows of several selects, without reading the rest."""
+        parts = list(parts)
+        if self.lateral and len(parts) > 1:  # PostgreSQL reads a part whole unless it has a limit
+            parts = [part.order_by(*order).limit(limit) for part in parts]
+        return union_all(*parts).order_by(*order).limit(limit)
 
 
 class Statement:
@@ -87,33 +100,30 @@ class Statements:
             .values({name: bindparam(f"to_{name}") for name in State._fields})
         )
 
-        wanted = flavour.among(entities.c.token, select(listed.c.value))
-        self.read = compiled(_rows(entities).where(wanted))
+        self.read = compiled(flavour.pick(_rows(entities), entities.c.token, listed.c.value))
         self.read_one = compiled(_rows(entities).where(entities.c.token == _token))
         self.read_past = compiled(_newest_past(flavour, listed))
-        self.history = compiled(_history())
+        self.history = compiled(_history(flavour))
         self.lookup = compiled(
             select(
                 listed.c.value,
                 *(_filed(flavour, table, listed) for table in (postings, past_postings)),
             )
         )
-        self.scan = compiled(_scan(descending=False))
-        self.scan_back = compiled(_scan(descending=True))
+        self.scan = compiled(_scan(flavour, descending=False))
+        self.scan_back = compiled(_scan(flavour, descending=True))
         self.range_changed = compiled(_range_changed())
 
         entries = _rows(log).order_by(log.c.revision)
         self.log = compiled(entries.where(log.c.revision > _after).limit(_limit))
-        self.entries = compiled(
-            entries.with_only_columns(*list(log.c)[1:-1]).where(
-                flavour.among(log.c.revision, select(listed.c.value.cast(BigInteger)))
-            )
-        )
+        headers = _rows(log).with_only_columns(*list(log.c)[1:-1])
+        revisions = listed.c.value.cast(BigInteger)
+        self.entries = compiled(flavour.pick(headers, log.c.revision, revisions))
         self.receipt = compiled(
             _rows(receipts).where(
                 receipts.c.actor == bindparam("actor"),
                 receipts.c.request_id == bindparam("request_id"),
-                receipts.c.expires > bindparam("now"),
+                receipts.c.expires + literal_column("0") > bindparam("now"),  # not by that index
             )
         )
         self.prune_receipts = compiled(
@@ -151,11 +161,10 @@ def upsert(flavour: Flavour, table: Table) -> Any:
 
 
 def _newest_past(flavour: Flavour, listed: Any) -> Any:
-    if flavour.lateral:  # it leaves the planner no way but one descent of the index for a token
+    if flavour.lateral:
         past = past_entities.c
-        held = _rows(past_entities).where(past.token == listed.c.value, past.revision <= _at)
-        last = held.order_by(past.revision.desc()).limit(literal_column("1")).lateral()
-        return select(last).select_from(listed.join(last, true()))
+        held = _rows(past_entities).where(past.revision <= _at).order_by(past.revision.desc())
+        return flavour.pick(held, past.token, listed.c.value)
     older = past_entities.alias("older")
     newest = select(func.max(older.c.revision)).where(
         older.c.namespace == _ns, older.c.token == listed.c.value, older.c.revision <= _at
@@ -164,12 +173,12 @@ def _newest_past(flavour: Flavour, listed: Any) -> Any:
     return _rows(past_entities).where(tuple_(*past_entities.c["token", "revision"]).in_(wanted))
 
 
-def _history() -> Any:
+def _history(flavour: Flavour) -> Any:
     parts = (
         _rows(t).where(t.c.token == _token, t.c.revision > _after)
         for t in (past_entities, entities)
     )
-    return union_all(*parts).order_by("revision").limit(_limit)
+    return flavour.merge(parts, ["revision"], _limit)
 
 
 def _holding(table: Table) -> Any:
@@ -185,7 +194,7 @@ def _filed(flavour: Flavour, table: Table, listed: Any) -> Any:
     return select(flavour.join(tokens.c.token, literal_column("' '"))).scalar_subquery()
 
 
-def _scan(*, descending: bool) -> Any:
+def _scan(flavour: Flavour, *, descending: bool) -> Any:
     head = select(namespaces.c.revision).where(namespaces.c.id == _ns).scalar_subquery()
     past_low = case((head > _at, _low))  # null at the head, so that the past is never walked
     parts = (
@@ -193,7 +202,7 @@ def _scan(*, descending: bool) -> Any:
         for table, low in ((postings, _low), (past_postings, past_low))
     )
     order: list[Any] = [literal_column("2"), literal_column("1")]
-    return union_all(*parts).order_by(*(c.desc() if descending else c for c in order)).limit(_limit)
+    return flavour.merge(parts, [c.desc() if descending else c for c in order], _limit)
 
 
 def _range_changed() -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BigInteger, Table, bindparam, delete, select, tuple_, union_all
+from sqlalchemy import BigInteger, Table, bindparam, delete, select, tuple_
 
 from ooctx.storage.backend import Amendment, Entry, Receipt, Row, Span, Version
 from ooctx.storage.sql.database import Database
@@ -109,7 +109,7 @@ def _page(flavour: Flavour, tables: tuple[Table, ...]) -> Statement:
         select(*list(table.c)[1:]).where(_is(table, "namespace"), tuple_(*table.c[*key]) > last)
         for table in tables
     ]
-    page = union_all(*parts).order_by(*key).limit(bindparam("limit", type_=BigInteger))
+    page = flavour.merge(parts, key, bindparam("limit", type_=BigInteger))
     return Statement(page, flavour.dialect)
 
 
