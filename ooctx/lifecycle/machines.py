@@ -37,6 +37,11 @@ def machine_of(entity_type: EntityType) -> Machine:
     return entity_type.machine
 
 
+def is_unset(machine: Machine, state: Any) -> bool:
+    """Whether an object's attribute, a member, a name or a number, leaves its state open."""
+    return state is None or (machine.unset is not None and state in (0, machine.unset))
+
+
 def check_start(record: Record) -> None:
     machine = record.type.machine
     if machine and (state := machine.state_of(record.values)) not in machine.initial:

@@ -126,7 +126,7 @@ class Unit:
         if entity._origin is None:
             self._keys.fill(entity)
             machine = entity_type.machine
-            if machine and entity.ctx.values[machine.field.name] in (None, machine.unset):
+            if machine and machines.is_unset(machine, getattr(entity, machine.field.attribute)):
                 entity._enter(machine.initial[0])
         self._store(entity)
         self.objects.mirror(given, entity)
@@ -175,7 +175,7 @@ class Unit:
     def _store(self, entity: Entity) -> Entity:
         """Stage an object and run its hooks, then stage what they did to it."""
         before, moves = self._stage(entity)
-        if moves is None:
+        if moves is None or not self._schema.has_behaviour(entity._type):
             return entity
         with self._deeper(entity._type, "hooks"):
             if before is None:

@@ -57,9 +57,12 @@ class Writer:
             if receipt := self._receipt(request, base):
                 return self._first_answer(caller, command, request, receipt)
             unit = caller._begin(Draft(base), request)
-            result = unit.apply(_own_copy(command))
-            self._finish(unit, request, result)
-            return unit.changes() if request.dry_run else result
+            try:
+                result = unit.apply(_own_copy(command, request))
+                self._finish(unit, request, result)
+                return unit.changes() if request.dry_run else result
+            finally:
+                _abandon(unit)
 
         return retrying(attempt)
 
@@ -83,8 +86,7 @@ class Writer:
             else:
                 self._finish(unit, request, [_TRANSACTION, base.revision, base.time])
         finally:
-            unit.objects.abandon()
-            unit.engine().objects.abandon()
+            _abandon(unit)
 
     def commit(
         self, draft: Draft, request: Request, answer: Any = None
@@ -165,9 +167,15 @@ def _release(unit: Unit, records: Sequence[Record]) -> dict[str, Entity]:
     return unit.engine().objects.release(committed)
 
 
-def _own_copy(command: Command) -> Command:
-    """Hooks may change what they are given, and may run again on the next attempt."""
-    if isinstance(command, Save):
+def _abandon(unit: Unit) -> None:
+    """Unless it was committed, put the caller's objects back as the transaction found them."""
+    unit.objects.abandon()
+    unit.engine().objects.abandon()
+
+
+def _own_copy(command: Command, request: Request) -> Command:
+    """What may be sent or run again must not be changed by this attempt."""
+    if isinstance(command, Save) and request.request_id:
         return Save(command.entity._twin())
     return copy.deepcopy(command) if isinstance(command, Call) else command
 

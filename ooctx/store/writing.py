@@ -124,7 +124,8 @@ class Writing(ABC):
         saved = self._write(command, options)
         if options.get("dry_run"):
             return saved
-        entity._become(saved._origin, saved._source)
+        if saved is not entity:
+            entity._become(saved._origin, saved._source)
         entity._sent = _Sent(request_id, command, saved._origin) if request_id else None
         return entity if type(entity) is type(saved) else saved
 
