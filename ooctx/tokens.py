@@ -43,7 +43,8 @@ def parse(text: str) -> Token:
 def join(prefix: str, key: Sequence[str | int]) -> str:
     """The token of the entity with this key."""
     if len(key) == 1:
-        return f"{prefix}:{_IN_SINGLE_KEY.sub(_encode, str(key[0]))}"
+        text = str(key[0])
+        return f"{prefix}:{text if text.isalnum() else _IN_SINGLE_KEY.sub(_encode, text)}"
     return f"{prefix}:{'/'.join(_IN_KEY_PART.sub(_encode, str(part)) for part in key)}"
 
 

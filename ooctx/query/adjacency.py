@@ -51,13 +51,11 @@ class Adjacency:
 
     def edges(self, run: Run, tokens: Column, limit: int | None = None) -> Sequence[Column]:
         """For each token, its edges."""
+        if self.sole:
+            return _edges(run, self.sole, tokens, _follow(run, self.sole, tokens, limit), limit)
         found: dict[str, list[Hop]] = {token: [] for token in tokens}
         for (link, forward), token, ends in self._groups(run, found, limit):
-            numbered = zip(ends, _among_parallel(link, ends), strict=True)
-            if forward:
-                found[token] += [(link, token, end, nth) for end, nth in numbered]
-            else:
-                found[token] += [(link, end, token, nth) for end, nth in numbered]
+            found[token] += _hops(link, forward, token, ends)
         return [found[token] for token in tokens]
 
     def _groups(
@@ -89,13 +87,30 @@ def _follow(run: Run, route: Route, tokens: Column, limit: int | None) -> Sequen
     return run.snapshot.lookup(route.link, tokens, limit)
 
 
+def _edges(
+    run: Run, route: Route, tokens: Column, groups: Sequence[Column], limit: int | None
+) -> list[Column]:
+    link, forward = route
+    ends = dict(zip(tokens, groups, strict=True))  # a hub's edges are made once
+    run.spend(len(ends) + (0 if limit else sum(map(len, ends.values()))))
+    found = {token: _hops(link, forward, token, each[:limit]) for token, each in ends.items()}
+    return list(map(found.__getitem__, tokens))
+
+
+def _hops(link: Link, forward: bool, near: str, ends: Column) -> list[Hop]:
+    if link.many and len(set(ends)) < len(ends):
+        numbered = zip(ends, _among_parallel(ends), strict=True)
+        return [(link, near, end, n) if forward else (link, end, near, n) for end, n in numbered]
+    if forward:
+        return [(link, near, end, 0) for end in ends]
+    return [(link, end, near, 0) for end in ends]
+
+
 def _prefixes(types: Types) -> tuple[str, ...]:
     return tuple(f"{each.prefix}:" for each in types)
 
 
-def _among_parallel(link: Link, ends: Column) -> list[int]:
-    if not link.many or len(set(ends)) == len(ends):
-        return [0] * len(ends)
+def _among_parallel(ends: Column) -> list[int]:
     seen: dict[Any, int] = {}
     places = []
     for end in ends:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from functools import partial, reduce
 from typing import Any
 
@@ -14,6 +15,9 @@ from ooctx.query.values import Column, native, sort_key
 
 Fold = Callable[[Any, Column, set[type]], Any]
 """Takes the state so far (None at first), some more values, and the types that they may have."""
+
+_EXACT, _INEXACT = frozenset({int, Decimal}), frozenset({int, float})
+_add = partial(calculate, "+")
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,8 @@ def _count(count: int | None, values: Column, _: set[type]) -> int:
 
 
 def _sum(total: Any, values: Column, types: set[type]) -> Any:
-    add = partial(calculate, "+")
-    part = sum(values) if timedelta not in types and native(types) else reduce(add, values)
-    return part if total is None else add(total, part)
+    part = sum(values) if types <= _EXACT or types <= _INEXACT else reduce(_add, values)
+    return part if total is None else _add(total, part)
 
 
 def _sum_and_count(state: Any, values: Column, types: set[type]) -> tuple[Any, int]:

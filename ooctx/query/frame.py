@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, compress, islice, repeat
+from operator import iadd, itemgetter
 
 from ooctx.query.limits import Run
 from ooctx.query.values import Column
 
 BATCH = 16_384
+_ROWS = tuple(range(BATCH))  # a range would make each number anew
 _WINDOW_GROWTH = 16
 _LARGEST_WINDOW = 4096
 _WORK_PER_BATCH = 10  # so that many tiny batches aren't free
@@ -22,7 +25,7 @@ class Frame(dict[int, Column]):
     variable costs nothing in the steps that don't use it. A column of nodes holds bare tokens.
     """
 
-    __slots__ = ("parent", "picks", "run", "size", "want")
+    __slots__ = ("groups", "parent", "picks", "run", "size", "want")
 
     def __init__(
         self,
@@ -30,18 +33,22 @@ class Frame(dict[int, Column]):
         size: int = 1,
         parent: Frame | None = None,
         picks: Sequence[int] | None = None,
+        groups: Sequence[Column] = (),
     ) -> None:
         self.run = run
         self.size = size
         self.parent = parent
         self.picks = picks
+        self.groups = groups  # in place of picks: each of the parent's rows, once for each item
         self.want: int = 0 if parent is None else parent.want  # rows that may be enough; 0 is all
 
     def __missing__(self, slot: int) -> Column:
         assert self.parent is not None
         column = self.parent[slot]
+        if self.picks is None and self.groups:
+            self.picks = [row for row, group in enumerate(self.groups) for _ in group]
         if self.picks is not None:
-            column = [column[row] for row in self.picks]
+            column = pick(column, self.picks)
         self[slot] = column
         return column
 
@@ -52,8 +59,8 @@ class Frame(dict[int, Column]):
         """The rows whose verdict is true, if there are any."""
         if all(verdicts):
             return self
-        rows = list(compress(range(self.size), verdicts))
-        return self.take(rows) if rows else None
+        rows = list(compress(_ROWS if self.size <= BATCH else range(self.size), verdicts))
+        return Frame(self.run, len(rows), self, rows) if rows else None
 
     def numbered(self, slot: int) -> Frame:
         """The start of a nested pipeline, whose rows will know which of these they came from."""
@@ -71,22 +78,24 @@ class Frame(dict[int, Column]):
             self[~slot] = compute(self.run, self[slot])
         return self[~slot]
 
-    def spread(self, slot: int, groups: Sequence[Column], skip: int = 0) -> Iterator[Frame]:
+    def spread(self, slot: int, groups: Sequence[Column], skip: int = 0) -> Iterable[Frame]:
         """A row for each item of each row's group, with the item in `slot`."""
-        total = sum(map(len, groups))
-        if total <= BATCH and not skip:
-            self.run.spend(total + _WORK_PER_BATCH)
-            if not total:
-                return
-            if self.size == 1:
-                child = Frame(self.run, total, self, [0] * total)
-                child[slot] = groups[0]
-            else:
-                one_each = total == self.size and all(groups)
-                picks = None if one_each else [i for i, group in enumerate(groups) for _ in group]
-                child = Frame(self.run, total, self, picks)
-                child[slot] = list(chain.from_iterable(groups))
-            yield child
+        single = self.size == 1
+        total = len(groups[0]) if single else sum(map(len, groups))
+        if total > BATCH or skip:
+            return self._in_batches(slot, groups, skip)
+        self.run.spend(total + _WORK_PER_BATCH)
+        if not total:
+            return ()
+        one_each = total == self.size and all(groups)
+        child = Frame(self.run, total, self, None, () if one_each else groups)
+        child[slot] = groups[0] if single else reduce(iadd, groups, [])
+        return (child,)
+
+    def _in_batches(self, slot: int, groups: Sequence[Column], skip: int) -> Iterator[Frame]:
+        if self.size == 1:
+            for at in range(skip, len(groups[0]), BATCH):
+                yield from self.spread(slot, [groups[0][at : at + BATCH]])
             return
         owners = chain.from_iterable(map(repeat, range(self.size), map(len, groups)))
         rows, items = islice(owners, skip, None), islice(chain.from_iterable(groups), skip, None)
@@ -96,7 +105,7 @@ class Frame(dict[int, Column]):
             child[slot] = list(islice(items, BATCH))
             yield child
 
-    def fan_out(self, slot: int, fetch: Fetch) -> Iterator[Frame]:
+    def fan_out(self, slot: int, fetch: Fetch) -> Iterable[Frame]:
         """`spread` for groups that cost something to read. Under a LIMIT it reads few at first."""
         return self._in_windows(slot, fetch) if self.want else self.spread(slot, fetch(self, None))
 
@@ -113,6 +122,13 @@ class Frame(dict[int, Column]):
                 return
             window, done = window * _WINDOW_GROWTH, window - room
         yield from self.spread(slot, fetch(self, None), done)
+
+
+def pick(column: Column, rows: Sequence[int]) -> Column:
+    if len(rows) > 1:
+        picked: Column = itemgetter(*rows)(column)
+        return picked
+    return (column[rows[0]],) if rows else ()
 
 
 Fetch = Callable[[Frame, int | None], Sequence[Column]]
@@ -134,6 +150,7 @@ class Step:
     multiplies: bool = False  # one row may become several
     converges: bool = False  # different rows may reach the same node
     reorders: bool = False
+    completes: bool = False  # a cheap test that belongs to the expansion before it
     # A cheaper form, given the slots that are read later and whether duplicate rows are
     # of no account. None if the step isn't needed at all.
     relax: Callable[[Slots, bool], Step | None] | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 from ooctx.errors import QueryError
 from ooctx.query.aggregates import AGGREGATES, Aggregate
-from ooctx.query.frame import Frame, Step
+from ooctx.query.frame import Frame, Step, pick
 from ooctx.query.limits import Run
 from ooctx.query.ordering import standing_alone
 from ooctx.query.scope import Expr, reads_of
@@ -89,7 +89,7 @@ def _accumulate(frame: Frame, call: Call, buckets: Buckets, states: dict[Any, An
         run.spend(bulk(run, column))
     fold = aggregate.fold
     for key, rows in buckets.items():
-        values = column if len(buckets) == 1 else [column[row] for row in rows]
+        values = column if len(buckets) == 1 else pick(column, rows)
         if nulls:
             values = [value for value in values if value is not None]
         if values:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations
+from operator import eq, ne
 from typing import Any
 
 from ooctx.errors import QueryError
@@ -17,6 +18,8 @@ from ooctx.query.syntax import Match, Term
 from ooctx.query.types import BOOLEAN, PATH
 from ooctx.query.values import Column, Node, Walk, kind_of
 from ooctx.query.walks import Course, hop, variable_hops
+
+_EDGES_DIFFER = "no edge is used twice"
 
 
 def plan_match(scope: Scope, match: Match) -> tuple[list[Step], Scope]:
@@ -51,7 +54,7 @@ class _Planner:
         self.conditions: dict[Expr, str] = {}  # those not yet tested, with their text
         for a, b in combinations(self.strides, 2):
             if not set(a.links).isdisjoint(b.links):
-                self.conditions[_different(a, b)] = "no edge is used twice"
+                self.conditions[_different(a, b)] = _EDGES_DIFFER
         for term in chain.from_iterable(map(conjuncts, [*shape.conditions, where])):
             self.conditions[compile_condition(shape.scope, term)] = shape.scope.text(term)
 
@@ -87,7 +90,8 @@ class _Planner:
                 del self.paths[slot]
                 self._add(steps.compute("Make the path", {slot: path}))
         for condition in [each for each in self.conditions if each.reads.isdisjoint(self.unbound)]:
-            self._add(steps.where(self.conditions.pop(condition), condition))
+            text = self.conditions.pop(condition)
+            self._add(steps.where(text, condition, completes=text is _EDGES_DIFFER))
 
     def _seeks(self, place: Place) -> list[Seek]:
         offers = [
@@ -138,7 +142,7 @@ class _Planner:
         course = Course(stride, near, self.context.identity(far.name) if known else far.slot)
         self._add(variable_hops(course) if stride.variable_length else hop(course))
         if known:
-            self._add(steps.where(f"it ends at {far}", _same(course.end_slot, far.slot)))
+            self._add(steps.where(f"it ends at {far}", _same(course.end_slot, far.slot), completes=True))
         elif stride.variable_length and len(stride.passable) > 1:
             self._add(steps.where(f"it ends at {far}", _labelled(far)))
 
@@ -206,23 +210,34 @@ def _labelled(place: Place) -> Expr:
 
 def _same(one: int, other: int) -> Expr:
     def evaluate(frame: Frame) -> Column:
-        return [a == b for a, b in zip(frame[one], frame[other], strict=True)]
+        return list(map(eq, frame[one], frame[other]))
 
     return Expr(evaluate, BOOLEAN, frozenset({one, other}))
 
 
 def _different(one: Stride, other: Stride) -> Expr:
     one, other = sorted((one, other), key=lambda stride: stride.variable_length)
+    first, second = one.slot, other.slot
+    if (source := _sole_source(one)) and (its_source := _sole_source(other)):
+        first, second = source.slot, its_source.slot
 
     def evaluate(frame: Frame) -> Column:
-        pairs = zip(frame[one.slot], frame[other.slot], strict=True)
+        if not other.variable_length:
+            return list(map(ne, frame[first], frame[second]))
+        pairs = zip(frame[first], frame[second], strict=True)
         if one.variable_length:
             return [set(a).isdisjoint(b) for a, b in pairs]
-        if other.variable_length:
-            return [a not in b for a, b in pairs]
-        return [a != b for a, b in pairs]
+        return [a not in b for a, b in pairs]
 
-    return Expr(evaluate, BOOLEAN, frozenset({one.slot, other.slot}))
+    return Expr(evaluate, BOOLEAN, frozenset({first, second}))
+
+
+def _sole_source(stride: Stride) -> Place | None:
+    """The node that an edge leaves, if it can have only one such edge and so stands for it."""
+    if stride.variable_length or stride.shortest or len(stride.routes) != 1:
+        return None
+    link, forward = stride.routes[0]
+    return None if link.many else stride.left if forward else stride.right
 
 
 def _path(first: Place, strides: list[Stride]) -> Expr:

@@ -11,7 +11,7 @@ from ooctx.query import temporal
 from ooctx.query.limits import Run
 from ooctx.query.values import Column, Hop, Node, kind_of, strict, types_in
 from ooctx.schema.fields import Kind, Values
-from ooctx.schema.model import EntityType
+from ooctx.schema.model import EntityType, Link
 
 _NOTHING: Values = {}
 
@@ -27,16 +27,31 @@ def of_nodes(run: Run, tokens: Column) -> Column:
 
 def of_edges(run: Run, edges: Column) -> Column:
     """The properties of each edge. Those of null are an empty map."""
-    holders = list({edge[:2] for edge in edges if edge and edge[0].properties})
-    sources = of_nodes(run, [source for _, source in holders]) if holders else ()
     found: dict[Hop | None, Values] = {}
-    for (link, source), values in zip(holders, sources, strict=True):
-        seen: dict[str, int] = {}
-        for target, properties in link.edges(values) if values else ():
-            nth = seen[target] = seen.get(target, -1) + 1
-            found[link, source, target, nth] = properties
+    for link in {edge[0] for edge in edges if edge}:
+        if link.properties:
+            sources = list({edge[1] for edge in edges if edge and edge[0] is link})
+            found |= _of_link(run, link, sources)
     run.spend(4 * len(found))
     return [found.get(edge, _NOTHING) for edge in edges]
+
+
+def _of_link(run: Run, link: Link, sources: list[str]) -> dict[Hop, Values]:
+    found: dict[Hop, Values] = {}
+    holder = link.path[0]
+    listed = len(link.path) == 2 and holder.repeated and not link.path[1].many
+    fields, targets = of_nodes(run, sources), run.snapshot.targets(link, sources)
+    for source, values, ends in zip(sources, fields, targets, strict=True):
+        if not values:
+            continue
+        # If every item of a list made an edge, the cached targets spare spelling them again.
+        complete = listed and len(values[holder.name]) == len(ends)
+        pairs = zip(ends, values[holder.name], strict=False) if complete else link.edges(values)
+        seen: dict[str, int] = {}
+        for target, properties in pairs:
+            nth = seen[target] = seen.get(target, -1) + 1
+            found[link, source, target, nth] = properties
+    return found
 
 
 def as_maps(run: Run, column: Column) -> Column:
@@ -85,6 +100,8 @@ def key_reader(entity_type: EntityType, name: str) -> Callable[[Column], Column]
             parts = [token and token[start:] for token in tokens]
         if integer:
             return [part and int(part) for part in parts]
+        if "%" not in "".join(filter(None, parts)):
+            return parts
         return [unquote(part) if part and "%" in part else part for part in parts]
 
     return read_key

@@ -12,13 +12,13 @@ from ooctx.query.values import bulk, group_keys
 _WIDE = 16  # more columns than this are counted as memory
 
 
-def where(text: str, condition: Expr) -> Step:
+def where(text: str, condition: Expr, *, completes: bool = False) -> Step:
     def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
         for frame in frames:
             if (kept := frame.keep(condition.evaluate(frame))) is not None:
                 yield kept
 
-    return Step(f"Filter {text}", apply, condition.reads)
+    return Step(f"Filter {text}", apply, condition.reads, completes=completes)
 
 
 def compute(text: str, columns: dict[int, Expr]) -> Step:
@@ -57,12 +57,19 @@ def distinct(slots: Sequence[int]) -> Step:
         for frame in frames:
             columns = [frame[slot] for slot in slots]
             keys = group_keys(frame.run, columns)
-            new = {key: row for row, key in enumerate(keys) if key not in seen}
-            if new:
-                seen.update(new)
-                kept = frame if len(new) == frame.size else frame.take(list(new.values()))
-                frame.run.hold(sum(kept.size + bulk(frame.run, kept[slot]) for slot in slots))
-                yield kept
+            fresh = set(keys) - seen if seen else set(keys)
+            if not fresh:
+                continue
+            kept = frame
+            if len(fresh) < frame.size:
+                rows = {key: row for row, key in enumerate(keys) if key in fresh}
+                kept = frame.take(list(rows.values()))
+            if seen:
+                seen |= fresh
+            else:
+                seen = fresh
+            frame.run.hold(sum([kept.size + bulk(frame.run, kept[slot]) for slot in slots]))
+            yield kept
 
     return Step("Keep distinct rows", apply, frozenset(slots))
 
@@ -117,26 +124,36 @@ def tightened(
 
     With `distinct`, whatever follows pays no heed to duplicate rows, so they are dropped early.
     """
-    result: list[Step] = []
+    result: list[Step] = []  # from the last to the first
+    place, kept = 0, live  # where duplicates would be dropped, and the slots that are read after
     for at, step in reversed(list(enumerate(steps))):
         relaxed = step.relax(live, distinct) if step.relax else step
         if relaxed is None:
             continue
         repeats = relaxed.converges and any(earlier.multiplies for earlier in steps[:at])
-        if distinct and repeats and live and live <= context.identities.keys():
-            result.append(_collapse(context, sorted(live)))
+        if distinct and repeats and kept and kept <= context.identities.keys():
+            result.insert(place, _collapse(context, sorted(kept)))
         result.append(relaxed)
         live = inputs([relaxed], live)
+        if not relaxed.completes:
+            place, kept = len(result), live
     return result[::-1]
 
 
 def _collapse(context: Context, slots: list[int]) -> Step:
     def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
         for frame in frames:
-            columns = [frame[slot] for slot in slots]
-            keys = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+            keys = zip(*[frame[slot] for slot in slots], strict=True)
             rows = dict(zip(keys, range(frame.size), strict=True))
             yield frame if len(rows) == frame.size else frame.take(list(rows.values()))
 
+    def apply_to_one(frames: Iterable[Frame], start: Frame) -> Iterator[Frame]:
+        for frame in frames:  # no other column is read again, so which rows they were is no matter
+            different = list(dict.fromkeys(frame[slots[0]]))
+            batch = start.take([0] * len(different))
+            batch[slots[0]], batch.want = different, frame.want
+            yield batch
+
     names = ", ".join(shown(context.identities[slot]) for slot in slots)
-    return Step(f"Collapse duplicates of {names}", apply, frozenset(slots))
+    text = f"Collapse duplicates of {names}"
+    return Step(text, apply if len(slots) > 1 else apply_to_one, frozenset(slots))

@@ -100,7 +100,11 @@ def hop(course: Course, *, edges: bool = True, first_only: bool = False) -> Step
     def by_edges(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
         for frame in frames:
             for batch in frame.fan_out(edge_slot, edges_of):
-                batch[end] = list(map(far_end, batch[edge_slot], batch[near]))
+                if adjacency.sole:
+                    far = 2 if adjacency.sole.forward else 1
+                    batch[end] = [edge[far] for edge in batch[edge_slot]]
+                else:
+                    batch[end] = list(map(far_end, batch[edge_slot], batch[near]))
                 yield batch
 
     def relax(live: Slots, distinct: bool) -> Step:
