@@ -5,7 +5,9 @@ import hashlib
 import json
 import os
 import random
+import statistics
 import tempfile
+import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import files
@@ -16,7 +18,7 @@ import toon_format
 import yaml
 
 import ooctx
-from benchmarks.report import Row, duration, interleaved
+from benchmarks.report import Row, duration
 from tests.datasets import import_dataset
 
 ENCODING = "o200k_base"
@@ -139,10 +141,22 @@ def _orders(customer, number, seed):
         }
 
 
+def _cpu_seconds(rivals, rounds):
+    """Medians, taking turns. On a busy machine a wall clock charges longer work for waits."""
+
+    def timed(work):
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    turns = [[timed(work) for work in rivals] for _ in range(rounds)]
+    return map(statistics.median, zip(*turns, strict=True))
+
+
 def _shop(count, scale):
     hub = max(1000, round(100_000 * scale))
     with ooctx.open(":memory:", ooctx.load(SHOP)) as store:
-        sizes = {"VIEW": 55, "MANY": 499, "HUB": hub}
+        sizes = {"VIEW": 49, "MANY": 499, "HUB": hub}
         orders = [row for name, size in sizes.items() for row in _orders(name, size, seed=size)]
         store.import_rows({"customer": [{"id": name} for name in sizes], "order": orders})
         del orders
@@ -156,12 +170,8 @@ def _shop(count, scale):
 
         text = pack("MANY").text
         pack("HUB")
-        rivals = {
-            "tokenize": lambda _: count(text),
-            "many": lambda _: pack("MANY"),
-            "hub": lambda _: pack("HUB"),
-        }
-        once, many, around_hub = interleaved(rivals, range(max(10, round(200 * scale)))).values()
+        rivals = [lambda: count(text), lambda: pack("MANY"), lambda: pack("HUB")]
+        once, many, around_hub = _cpu_seconds(rivals, max(10, round(200 * scale)))
     return [
         Row(
             "A delta after one field changes",

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import ooctx
-from ooctx.context.pack import PackRequest, pack
+from ooctx.admin import compact
 from tests.context.pack_reader import apply, read
 
 
@@ -100,18 +100,17 @@ def test_a_smaller_full_pack_is_given_instead(store):
     assert (len(full.included), full.since) == (13, None)
 
 
-def test_a_compacted_revision_gives_the_full_pack(schema):
-    def compacted(revision):
-        raise ooctx.Compacted(f"Revision {revision} is no longer kept.")
-
-    with ooctx.open(":memory:", schema) as store:
-        stock(store)
-        full = pack(PackRequest(("customer:C",), since=1), store._snapshot(), compacted)
+def test_a_compacted_revision_gives_the_full_pack(schema, tmp_path):
+    with ooctx.open(tmp_path / "s.db", schema) as store:
+        since = stock(store)
+        handoff = store.handoff("customer:C")
         store.delete("order:1")
-        gone = pack(PackRequest(("order:1",), since=1), store._snapshot(), compacted)
-    assert "# gone [order:1]" in gone.text
-    assert "# full pack, as revision 1 is compacted" in full.text
-    assert (len(full.included), full.since) == (13, None)
+        store.update("customer:C", {"city": "Lima"})
+        compact(tmp_path / "s.db", keep=1)
+        for full in (store.pack("customer:C", since=since), store.pack(handoff)):
+            assert f"# full pack, as revision {since} is compacted" in full.text
+            assert (len(full.included), full.since) == (12, None)
+        assert "# gone [order:1]" in store.pack("order:1", since=since).text
 
 
 def test_a_tight_budget_says_which_changes_were_left_out(store, count_tokens):

@@ -273,6 +273,17 @@ def test_facts_are_packed_by_glob(store):
     assert "value: null" in store.pack("/local/*").text
 
 
+def test_a_named_or_vital_fact_is_never_dropped(local):
+    local.facts.update({f"/a/{n}": f"value {n}" for n in range(99)})
+    local.facts.set("/a/vital", "x " * 60, importance=1)
+    local.facts.set("/b", "y " * 60, importance=0)
+    pack = local.pack(["/a/*", "/b"], 250)
+    assert pack.omitted
+    assert {"ctx.fact:/a/vital", "ctx.fact:/b"} <= set(pack.included)
+    with pytest.raises(ooctx.NotFound):
+        local.pack("/a/typo")
+
+
 def test_a_sensitive_field_shows_only_to_a_role_that_names_it(local, schema):
     local.save(schema.Customer(id="C", city="Oslo", tax_id="TX-4471"))
     auditor = local.as_role(ooctx.Role("auditor", read=["customer", "customer.tax_id"]))

@@ -14,7 +14,7 @@ from ooctx.errors import BudgetTooSmall
 Levels = dict[Piece, Level]
 
 _ENOUGH = 0.9  # of the budget
-_AIM = 0.97
+_AIM = 0.945  # midway to the budget, as estimates err both ways
 _MOST_PROBES = 10
 _SAMPLE_SIZE = 1200  # characters
 _CLOSING_SIZE = 400  # characters that a pack can save by leaving nothing out
@@ -104,7 +104,7 @@ class Fitter:
                 high, high_tokens = allowance, attempt.tokens
             else:
                 low, low_tokens, best = allowance, attempt.tokens, attempt
-                if self._is_whole(best.levels) or best.tokens >= max(_ENOUGH * budget, goal * 0.9):
+                if self._is_whole(best.levels) or best.tokens >= _ENOUGH * budget:
                     break
             if high:
                 share = (goal - low_tokens) / (high_tokens - low_tokens)
@@ -115,7 +115,7 @@ class Fitter:
 
     def _whole_if_near(self, best: Attempt) -> Attempt | None:
         """Everything, if that is close enough to what was chosen to be worth a count."""
-        room = len(best.text) / 4 + _CLOSING_SIZE
+        room = len(best.text) / 5 + _CLOSING_SIZE
         for piece in self._pieces:
             if best.levels.get(piece) is not WHOLE:
                 room -= self._cost(piece, best.levels, WHOLE)

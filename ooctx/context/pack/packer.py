@@ -20,7 +20,6 @@ from ooctx.context.pack.view import COUNTED, Branch, Level, Node, View
 from ooctx.errors import BudgetTooSmall, Compacted
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
-from ooctx.schema.model import EntityType
 
 _LEAST_WINDOW = 256
 _TOKENS_A_CANDIDATE = 8
@@ -148,15 +147,9 @@ class _Packer:
         return rank(view.nodes.values(), self._present.commit_time, self._scope.focus, text_of)
 
     def _entries(self, nodes: list[Node]) -> list[Entry]:
-        tables: dict[EntityType, tuple[Layout, Record]] = {}
-        entries = []
-        for node in nodes:
-            entity_type = node.record.type
-            if entity_type not in tables:
-                tables[entity_type] = self._layout(entity_type), node.record
-            layout, first = tables[entity_type]
-            entries.append(Entry(node, layout, node.least, first))
-        return entries
+        firsts = {node.record.type: node.record for node in reversed(nodes)}
+        layouts = {entity_type: self._layout(entity_type) for entity_type in firsts}
+        return [Entry(n, layouts[n.record.type], n.least, firsts[n.record.type]) for n in nodes]
 
     def _fit(
         self, frame: Frame, pieces: Sequence[Piece], unread: Counter[str], budget: int

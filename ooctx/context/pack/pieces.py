@@ -10,7 +10,7 @@ from itertools import compress
 from operator import attrgetter, ne
 from typing import Literal
 
-from ooctx.context.pack.cells import Difference
+from ooctx.context.pack.cells import EMPTY, UNSET, Difference
 from ooctx.context.pack.layout import Layout
 from ooctx.context.pack.scope import Handoff, Snapshots
 from ooctx.context.pack.view import BRIEF, COUNT, WHOLE, Level, Node
@@ -23,6 +23,8 @@ _MOST_VERSIONS = 50
 
 @dataclass(slots=True, eq=False)
 class Entry:
+    """An entity as it is."""
+
     node: Node
     layout: Layout
     least: Level
@@ -33,8 +35,9 @@ class Entry:
         layout, record = self.layout, self.node.record
         cells, size = layout.cells(record), len(self.node.token) + 1
         if opening or record is self.first:
-            shown = range(len(cells)) if level is WHOLE else layout.essential
-            heading = _HEADING_SIZE + sum(len(layout.columns[n].label) for n in shown)
+            columns = range(len(cells)) if level is WHOLE else layout.essential
+            shown = [n for n in columns if cells[n] != UNSET and cells[n] not in EMPTY]
+            heading = _HEADING_SIZE + sum(len(layout.columns[n].label) + 2 for n in shown)
             return size + heading * opening + sum(len(cells[n]) + 1 for n in shown)
         shared = layout.cells(self.first)
         if level is WHOLE:

@@ -90,8 +90,10 @@ class Scope:
         for root in roots:
             if isinstance(root, str) and root.startswith("/"):
                 facts.check_glob(root)
-                self._start(reach, None).globs.append(root)
-                continue
+                if "*" in root:
+                    self._start(reach, None).globs.append(root)
+                    continue
+                root = tokens.join(facts.FACT, [root])
             token, pin = self._present.schema.locate(root)
             pin = reach.pin if pin is None else pin
             if tokens.prefix_of(token) == tokens.BUILT_IN:

@@ -51,7 +51,7 @@ class _Names:
         self._uses = Counter(
             (shape.order, cell)
             for shape, cells in columns
-            if shape.field.message
+            if shape.field.message and max(map(len, cells)) >= _WORTH_A_NAME
             for cell in cells
             if len(cell) >= _WORTH_A_NAME
         )

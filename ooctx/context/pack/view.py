@@ -110,7 +110,9 @@ class _Walk:
         for place, record in enumerate(snapshot.existing(matches[: view.window])):
             nodes.append(Node(pinned(record.token, pin), record, 0, place=place))
         for glob in start.globs:
-            nodes += [Node(pinned(r.token, pin), r, 0) for r in facts.matching(snapshot, glob)]
+            for record in facts.matching(snapshot, glob):
+                least = BRIEF if _is_vital(record) else COUNT
+                nodes.append(Node(pinned(record.token, pin), record, 0, least=least))
         self._seen.update(node.record.token for node in nodes)
         view.add(nodes)
         return nodes
@@ -123,8 +125,7 @@ class _Walk:
         if len(linked) > self._view.window:
             index = note.field_indexes["importance"]
             linked.intersection_update(snapshot.scan(index, *index.range(1.0, None)))
-        records = snapshot.existing(sorted(linked))
-        return [record for record in records if (record.values["importance"] or 0) >= 1]
+        return list(filter(_is_vital, snapshot.existing(sorted(linked))))
 
     def _hop(self, frontier: list[Node], distance: int) -> list[Node]:
         view, pin = self._view, self._reach.pin
@@ -214,6 +215,10 @@ class _Walk:
         for each in [entity_type] if entity_type else types:
             self._view.unsure.add(each.prefix)
             self._skipped.add(each)
+
+
+def _is_vital(record: Record) -> bool:
+    return bool((record.values["importance"] or 0) >= 1)
 
 
 def _is_about(link: Link) -> bool:
