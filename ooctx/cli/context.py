@@ -47,7 +47,7 @@ def pack(store: ooctx.ContextStore, tokens: Sequence[str], at: Any, **view: Any)
     """
     packed = (store if at is None else store.at(at)).pack(tokens, format=chosen_format(), **view)
     size = f"{counted(packed.tokens, 'token')} at revision {packed.revision}"
-    return Answer(packed.text, [packed.text.removesuffix("\n")], [size], is_json=True)
+    return Answer(packed.text, [], [size], verbatim=True)
 
 
 @on_store(formats=("text", "json"))

@@ -28,19 +28,19 @@ class Answer:
     value: Any
     shown: Iterable[str | Table]
     notices: Sequence[str] = field(default_factory=list)  # for stderr
-    is_json: bool = False  # `value` is the text of a JSON value already
+    verbatim: bool = False  # `value` is text, of which a pipe must get exactly the bytes
 
 
 def show(answer: Answer, format: str) -> None:
     from ooctx.jsonable import jsonable
 
-    if format == "json":
-        text = (
-            answer.value
-            if answer.is_json
-            else json.dumps(jsonable(answer.value), ensure_ascii=False)
-        )
-        click.echo(_UNSAFE.sub(_json_escape, text).encode())
+    if answer.verbatim and not sys.stdout.isatty():
+        click.echo(answer.value.encode(), nl=False)
+    elif answer.verbatim:
+        _print(printable(answer.value.removesuffix("\n"), lines=True))
+    elif format == "json":
+        text = json.dumps(jsonable(answer.value), ensure_ascii=False)
+        click.echo(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode())
     else:
         for part in answer.shown:
             _print_table(part) if isinstance(part, Table) else _print(printable(part, lines=True))
@@ -64,11 +64,6 @@ def cell(value: Any) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
-
-
-def _json_escape(match: re.Match[str]) -> str:
-    # JSON has escaped those below the space wherever they were in a string.
-    return match[0] if match[0] < " " else f"\\u{ord(match[0]):04x}"
 
 
 def _brief(value: Any) -> Any:

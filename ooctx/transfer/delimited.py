@@ -1,9 +1,9 @@
 """Reads CSV, with whichever separator, and finds its header."""
 
 import csv
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from itertools import islice
 from typing import TextIO
 
@@ -15,6 +15,7 @@ from ooctx.schema.fields import Kind, dotted
 Opener = Callable[[], AbstractContextManager[TextIO]]
 
 _SEPARATORS = ",;\t|"
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
 _HEADER_WITHIN = 30  # lines
 _LONGEST_CELL = 2**23  # characters; past what an entity can hold, even as base64
 
@@ -24,7 +25,9 @@ class Delimited:
         self._open, self._encoder = opener, encoder
         self._source = Source(name, "line")
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        self._separator, self._header_line = self._find_header()
+        self._separator, self._header_line, header = self._find_header()
+        # Where the header has a space after each separator, that space is no part of a cell.
+        self._spaced = header.count(self._separator + " ") == header.count(self._separator) > 0
 
     def table(self) -> Table:
         encoder = self._encoder
@@ -45,16 +48,15 @@ class Delimited:
         except InvalidEntity as error:
             raise self._source.blame(InvalidEntity(str(error)), self._header_line) from None
         self._source = Source(self._source.name, "line", columns)
-        spelling = encoder.spelling
-        spelling.numbers = partial(self._cells, (Kind.INT, Kind.FLOAT, Kind.DECIMAL))
-        spelling.dates = partial(self._cells, (Kind.TIME, Kind.DATE))
+        encoder.spelling.cells = self._cells
         # Spreadsheets write semicolons where the comma is the decimal mark.
-        spelling.usual_mark = None if self._separator == ";" else "."
+        encoder.spelling.usual_mark = None if self._separator == ";" else "."
         return Table(encoder.type.prefix, self._source, self._rows(header))
 
     def _rows(self, header: Sequence[str | None]) -> Iterator[Row]:
         encode, shape, source = self._encoder.row, self._shape, self._source
         nameless = [position for position, column in enumerate(header) if column is None]
+        line, cells = 0, [""]
         for line, cells in islice(self._records(), 1, None):
             if len(cells) != len(header):
                 raise source.blame(self._miscounted(len(cells), len(header)), line)
@@ -63,6 +65,9 @@ class Delimited:
                     problem = f"Column {position + 1} has a value but no header. Give it one."
                     raise source.blame(InvalidEntity(problem), line)
             yield encode(shape, cells, line, source)
+        if _TOTAL.fullmatch(cells[0]) and not all(map(str.strip, cells)):
+            problem = "This looks like a row of totals. Delete it, or if it is data, move it up."
+            raise source.blame(InvalidEntity(problem), line)
 
     def _miscounted(self, cells: int, columns: int) -> InvalidEntity:
         advice = (
@@ -79,7 +84,9 @@ class Delimited:
         line = self._header_line
         with self._open() as file:
             lines = islice(file, line - 1, None)
-            reader = csv.reader(lines, delimiter=self._separator, strict=True)
+            reader = csv.reader(
+                lines, delimiter=self._separator, skipinitialspace=self._spaced, strict=True
+            )
             try:
                 for cells in reader:
                     if (cells and cells[0].strip()) or "".join(cells).strip():
@@ -100,18 +107,18 @@ class Delimited:
             if len(cells) == len(paths):
                 yield from (cells[position] for position in wanted)
 
-    def _find_header(self) -> tuple[str, int]:
-        """The separator and the line by which most cells name a field. Above it is a title."""
+    def _find_header(self) -> tuple[str, int, str]:
+        """The separator, number and text of the line that names most fields. Above is a title."""
         with self._open() as file:
             lines = list(enumerate(islice(file, _HEADER_WITHIN), 1))
         choices = [(mark, number, text) for number, text in lines for mark in _SEPARATORS]
         filled = [choice for choice in choices if choice[2].strip(_SEPARATORS + " \r\n")]
         if not filled:
-            return ",", 1
+            return ",", 1, ""
         scores = [self._known(text, mark) for mark, _, text in filled]
         if not any(scores):  # the refusal should then quote the first line's first cell
             scores = [text.count(mark) for mark, _, text in filled[: len(_SEPARATORS)]]
-        return filled[scores.index(max(scores))][:2]
+        return filled[scores.index(max(scores))]
 
     def _known(self, line: str, separator: str) -> int:
         paths = set()

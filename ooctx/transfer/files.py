@@ -3,9 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TextIO
 
@@ -13,6 +13,7 @@ from ooctx.errors import InvalidEntity, NotFound, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.importing.rows import Encoder, Rules
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Source, Table
+from ooctx.schema.fields import Kind
 from ooctx.store.facade import ContextStore
 from ooctx.transfer import jsonfiles
 from ooctx.transfer.delimited import Delimited, Opener
@@ -51,14 +52,23 @@ def _table(name: str, opener: Opener, encoder: Encoder) -> Table:
     if suffix in _DELIMITED or not (looks_like_json or suffix in (".json", *_ONE_A_LINE)):
         return Delimited(name, opener, encoder).table()
     source = Source(name, "line")
+    named_lines = suffix in _ONE_A_LINE and not start.lstrip().startswith("[")
 
     def objects() -> jsonfiles.Objects:
         with opener() as file:
-            if suffix in _ONE_A_LINE or jsonfiles.has_one_a_line(file):
+            if named_lines or jsonfiles.has_one_a_line(file):
                 yield from jsonfiles.one_a_line(file, source)
             else:
                 yield from jsonfiles.members(file.read(), source)
 
+    def cells(kinds: Collection[Kind]) -> Iterator[str]:
+        known = lru_cache(encoder.known)
+        for _, _, row in objects():
+            for key, value in row.items() if isinstance(row, dict) else ():
+                if isinstance(value, str) and (path := known(key)) and path[-1].kind in kinds:
+                    yield value
+
+    encoder.spelling.cells = cells
     return Table(encoder.type.prefix, source, encoder.objects(objects(), source, text=False))
 
 

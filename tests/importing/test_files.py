@@ -40,6 +40,7 @@ SAVED = {
     "gaps.csv": "\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
     "title.csv": 'Orders, by status\n"Exported on",2026-04-01\n\n' + CLEAN,
     "trailing.csv": CLEAN.replace("\n", ",\n"),
+    "spaced.csv": CLEAN.replace(",", ", ").replace(",  ", ", "),
     "german.csv": SEMICOLONS,
     "excel.csv": "sep=;\n" + SEMICOLONS,
     "tabs.txt": SEMICOLONS.replace(";", "\t"),
@@ -48,6 +49,10 @@ SAVED = {
     "keyed.json": "\ufeff" + json.dumps({each["id"]: each | {"id": None} for each in OBJECTS}),
     "lines.jsonl": "\r\n\r\n".join(map(json.dumps, OBJECTS)),
     "lines.json": "\ufeff" + "\n".join(map(json.dumps, OBJECTS)),
+    "list.jsonl": json.dumps(OBJECTS, indent=2),
+    "dotted.json": json.dumps(OBJECTS)
+    .replace("2026-03-04", "4.3.2026")
+    .replace("2026-03-25T00:00:00Z", "25.3.2026"),
     "no-suffix": json.dumps(OBJECTS),
 }
 
@@ -98,6 +103,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(store, load, name):
         ("a.csv", "id,note\n1,a\n2,Tromsø\n".encode("cp1252"), "line 3: This isn't UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "--encoding"),
         ("a.csv", CLEAN.encode("utf-16-le").replace(b"\xf8", b"o"), "--encoding"),
+        ("a.csv", "id,note,total\n1,a,5\nTotal,,5\n", "line 3: This looks like a row of totals"),
         ("a.csv", "", "a.csv is empty"),
         (
             "a.json",

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -40,7 +41,7 @@ _EXPECTED = {
 
 def bare(name: str) -> str:
     """A name without its case and punctuation."""
-    return _PUNCTUATION.sub("", name).casefold()
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def expected(field: Field) -> str:

@@ -1,7 +1,7 @@
 """Numbers and dates as people write them. What could mean two things is never guessed."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, tzinfo
@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import cached_property
 from time import strptime
 from typing import Literal
+
+from ooctx.schema.fields import Kind
 
 _GROUPS = " '\u2019\u00a0\u202f"
 _NUMBER = {
@@ -36,9 +38,8 @@ class Spelling:
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     usual_mark: str | None = "."  # what 1.234 is read by when nothing else tells
-    # A file's cells of each kind, of which one that is clear settles the others.
-    numbers: Callable[[], Iterable[str]] = tuple
-    dates: Callable[[], Iterable[str]] = tuple
+    # A file's cells of some kinds, of which one that is clear settles the others.
+    cells: Callable[[Collection[Kind]], Iterable[str]] = lambda kinds: ()
 
     def number(self, text: str) -> Decimal:
         text = text.replace("\u2212", "-")
@@ -99,12 +100,14 @@ class Spelling:
 
     @cached_property
     def _marks_seen(self) -> list[str]:
-        readings = (_marks(text.strip()) for text in self.numbers() if not text.isdigit())
+        cells = self.cells((Kind.INT, Kind.FLOAT, Kind.DECIMAL))
+        readings = (_marks(text.strip()) for text in cells if not text.isdigit())
         return list({marks[0] for marks in readings if len(marks) == 1})
 
     @cached_property
     def _orders_seen(self) -> list[str]:
-        dates = filter(None, (_YEAR_LAST.fullmatch(text.strip()) for text in self.dates()))
+        cells = self.cells((Kind.TIME, Kind.DATE))
+        dates = filter(None, (_YEAR_LAST.fullmatch(text.strip()) for text in cells))
         return list({order for date in dates if (order := _evident_order(date))})
 
 

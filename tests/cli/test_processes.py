@@ -1,0 +1,78 @@
+"""What only a real process shows: its imports, its signals, its pipes and its terminal."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import ooctx
+
+
+@contextmanager
+def started(*arguments, **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+    with subprocess.Popen([sys.executable, "-m", "ooctx", *arguments], text=True, **streams) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "ooctx", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split()[-1].partition(".")[0] for line in imports.splitlines()}
+    assert "click" in loaded
+    heavy = {"betterproto2", "google", "grpc", "lark", "networkx", "pydantic", "rich", "sqlalchemy"}
+    assert not loaded & heavy
+
+
+def test_serve_says_where_it_listens_and_stops_on_a_signal(shop):
+    with started("serve", "shop.db", "--listen", "127.0.0.1:0") as server:
+        with ooctx.open(server.stdout.readline().split()[-1]) as store:
+            assert store.get("customer:C-1").name == "Ann Lee"
+        server.terminate()
+        assert server.wait(20) == 0
+
+
+def test_a_closed_pipe_is_silent(shop):
+    with started("query", "shop.db", "UNWIND range(1, 5000) AS n RETURN n") as run:
+        run.stdout.close()
+        assert run.stderr.read() == ""
+
+
+def test_ctrl_c_is_one_line(shop):
+    os.mkfifo("rows")
+    with started("import", "shop.db", "order=rows") as run, open("rows", "w"):
+        run.send_signal(signal.SIGINT)
+        assert (run.stderr.read(), run.wait(20)) == ("Interrupted.\n", 130)
+
+
+def on_terminal(*arguments):
+    screen, terminal = pty.openpty()
+    environment = {**os.environ, "COLUMNS": "50", "TERM": "xterm"}
+    shown = b""
+    with started(*arguments, stdout=terminal, stderr=terminal, env=environment):
+        os.close(terminal)
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    return shown.decode()
+
+
+def test_a_terminal_gets_progress_and_folded_tables(shop):
+    Path("o.csv").write_text(f"id,note\n1,[red]x[/red] {'word ' * 20}end\n")
+    assert "writing" in on_terminal("import", "shop.db", "order=o.csv")
+    lines = on_terminal("query", "shop.db", "MATCH (o:Order {id: '1'}) RETURN o.note").splitlines()
+    assert "[red]x[/red]" in lines[1]
+    assert "end" in lines[3]
+
+
+def test_the_demo_leaves_a_store_to_explore(sh):
+    sh.text("demo --dir here")
+    (store,) = Path("here").glob("*.db")
+    assert sh.json(f"query {store} 'MATCH (s:Supplier) RETURN count(s)'")["rows"] == [[56]]
