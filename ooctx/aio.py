@@ -17,12 +17,14 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
 
 from ooctx import opening
+from ooctx.access.role import Role
 from ooctx.client.cancelling import Canceller, current_canceller
 from ooctx.graph.changes import Change, Commit
 from ooctx.graph.log import Watch
 from ooctx.lifecycle.commands import Purpose, WriteOptions
 from ooctx.schema.entity import Entity
 from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.reading import Moment
 from ooctx.tokens import TokenOf
 
 __all__ = ["AsyncStore", "AsyncTransaction", "AsyncWatch", "open"]
@@ -53,16 +55,6 @@ def _verb(
         return await self.run(getattr(self.sync, method.__name__), *args, **kwargs)
 
     return verb
-
-
-def _view(
-    method: Callable[Concatenate[ContextStore, P], ContextStore],
-) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, AsyncStore]]:
-    @wraps(method)
-    async def view(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> AsyncStore:
-        return AsyncStore(await _verb(method)(self, *args, **kwargs))
-
-    return view
 
 
 class AsyncStore:
@@ -105,7 +97,14 @@ class AsyncStore:
     async def save(self, entity: E, **options: Any) -> Any:
         return await self.run(lambda: self.sync.save(entity, **options))
 
-    at = _view(ContextStore.at)
+    async def at(self, moment: Moment) -> AsyncStore:
+        return await self._view("at", moment)
+
+    async def as_actor(self, actor: str) -> AsyncStore:
+        return await self._view("as_actor", actor)
+
+    async def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> AsyncStore:
+        return await self._view("as_role", role, params)
 
     acknowledge = _verb(ContextStore.acknowledge)
     alias = _verb(ContextStore.alias)
@@ -172,6 +171,9 @@ class AsyncStore:
         finally:
             if not nested:
                 thread.shutdown(wait=False)
+
+    async def _view(self, verb: str, *arguments: Any) -> AsyncStore:
+        return AsyncStore(await self.run(getattr(self.sync, verb), *arguments))
 
     async def __aenter__(self) -> Self:
         return self

@@ -25,6 +25,8 @@ def test_concurrent_verbs(store, schema):
         past = await store.at(await store.revision())
         await store.transition("order:O-1", "pay")
         assert [len(await s.find("order", {"status": "PAID"})) for s in (past, store)] == [0, 1]
+        clerk = await store.as_role(ooctx.Role("clerk", read=["customer"]))
+        assert not await clerk.exists("order:O-1")
         order = await store.get("order:O-1")
         assert len(await store.run(lambda: order.customer.orders)) == 20
         with pytest.raises(ooctx.InvalidTransition):

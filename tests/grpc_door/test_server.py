@@ -40,6 +40,21 @@ def test_health(bare, service):
     assert response.status == response.SERVING
 
 
+def test_a_warm_get_needs_no_thread_and_is_never_stale(server, remote, schema, tmp_path, closing):
+    remote.save(schema.Shipper(id=1, name="first"))
+    run, trips = server._service._run, []
+    server._service._run = lambda *work: trips.append(work) or run(*work)
+    assert (remote.get("shipper:1").name, trips) == ("first", [])
+    other = closing(ooctx.open(tmp_path / "shop.db"))
+    other.update("shipper:1", {"name": "second"})
+    assert (remote.get("shipper:1").name, len(trips)) == ("second", 1)
+    with pytest.raises(ooctx.NotFound):
+        remote.as_role(ooctx.Role("nobody")).get("shipper:1")
+    remote.delete("shipper:1")
+    with pytest.raises(ooctx.NotFound):
+        remote.get("shipper:1")
+
+
 def test_shutdown_lets_a_running_call_finish(schema, closing):
     inside, leave = threading.Event(), threading.Event()
 

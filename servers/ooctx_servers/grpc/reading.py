@@ -8,6 +8,7 @@ from ooctx import query as engine
 from ooctx.client.messages import encode_commit
 from ooctx.errors import InvalidEntity, NotFound, QueryError, quote, suggest
 from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
 from ooctx.query import Limits
 from ooctx.schema.ordering import from_micros
 from ooctx.v1 import reading_pb2 as pb
@@ -39,10 +40,12 @@ def get_head(call: Call, request: pb.GetHeadRequest) -> pb.GetHeadResponse:
 
 
 def get(call: Call, request: pb.GetRequest) -> pb.GetResponse:
-    schema = call.store.schema
-    token, revision = schema.locate(request.token)
-    snapshot = call.store._snapshot(revision)
-    entity = call.encoder.masked(schema, snapshot.record(token), request.read_mask)
+    token, revision = call.store.schema.locate(request.token)
+    return get_from(call.store._snapshot(revision), token, call, request)
+
+
+def get_from(snapshot: Snapshot, token: str, call: Call, request: pb.GetRequest) -> pb.GetResponse:
+    entity = call.encoder.masked(snapshot.schema, snapshot.record(token), request.read_mask)
     response = pb.GetResponse(entity=entity)
     response.header.revision = snapshot.revision
     return response

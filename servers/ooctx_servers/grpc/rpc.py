@@ -20,8 +20,10 @@ from ooctx_servers.grpc.call import Call, size_limit
 from ooctx_servers.grpc.callers import Callers
 from ooctx_servers.grpc.importing import Upload
 from ooctx_servers.grpc.overflow import Overflows
+from ooctx_servers.grpc.reading import get_from
 from ooctx_servers.grpc.transactions import Session
 from ooctx_servers.grpc.verbs import UNARY
+from ooctx_servers.grpc.warm import warm_snapshot
 from ooctx_servers.grpc.watches import Watches
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
@@ -46,7 +48,7 @@ class Service:
         handlers = {}
         for verb, method in METHODS.items():
             shape = messages.shape(method)
-            body = partial(self._unary, UNARY[verb]) if verb in UNARY else getattr(self, f"_{verb}")
+            body = getattr(self, f"_{verb}", None) or partial(self._unary, UNARY[verb])
             handlers[method.name] = getattr(grpc, f"{shape}_rpc_method_handler")(
                 self._wrapped(method, body)
             )
@@ -80,6 +82,11 @@ class Service:
 
     async def _unary(self, verb: Any, call: Call, request: Any, context: Context) -> bytes:
         return self._overflows.fit(call, await self._run(_guarded, verb, call, request))
+
+    async def _get(self, call: Call, request: Any, context: Context) -> bytes:
+        if snapshot := warm_snapshot(call.store, request.token):
+            return self._overflows.fit(call, get_from(snapshot, request.token, call, request))
+        return await self._unary(UNARY["get"], call, request, context)
 
     async def _watch(self, call: Call, request: Any, context: Context) -> None:
         frames: Any = self.watches.stream(call, request)
