@@ -41,7 +41,7 @@ def check_path(path: str) -> None:
 
 
 def checked_value(value: Any, depth: int = 0) -> Any:
-    """A copy of a JSON value with its keys sorted. What wouldn't come back equal is refused."""
+    """A copy with sorted keys, and whole numbers as ints. Refuses what wouldn't come back equal."""
     if depth > MAX_DEPTH:
         raise LimitExceeded(f"A fact's value may nest at most {MAX_DEPTH} deep.")
     match value:
@@ -52,7 +52,7 @@ def checked_value(value: Any, depth: int = 0) -> Any:
         case int():
             raise InvalidEntity("A fact holds integers up to 2**53 exactly. Store it as text.")
         case float() if math.isfinite(value):
-            return value
+            return int(value) if value.is_integer() and abs(value) <= _LARGEST_EXACT else value
         case float():
             raise InvalidEntity(f"A fact can't hold {value}, as JSON can't. Use None or text.")
         case list():

@@ -54,7 +54,7 @@ def _names(unit: Unit, record: Record) -> list[str]:
 
 
 def _take_over_links(unit: Unit, duplicate: Record, survivor: Record) -> None:
-    """Give the survivor the duplicate's own links, where it has room, and drop those between them."""
+    """Give the survivor the duplicate's links where it has room. Those between the two go."""
     entity, pair = unit.objects.get(survivor), {duplicate.token, survivor.token}
     for link in survivor.type.links:
         if _in_key(link):
@@ -80,7 +80,7 @@ def _redirect(unit: Unit, old: str, new: str) -> None:
 
 
 def _rekey(unit: Unit, record: Record, moved: Entity) -> None:
-    """A key can't change, so the entity moves to a new one. It is neither new nor gone: no hooks."""
+    """A key can't change, so the entity moves to a new one. No hook runs for that."""
     draft = unit.draft
     after = draft.next_version(record.type, bytes(moved))
     (rival,) = draft.view.records([after.token])

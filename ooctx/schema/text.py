@@ -124,7 +124,7 @@ class AliasIndex(TextIndex):
 def _term_keys(text: str) -> tuple[str, ...]:
     counts = Counter(terms(text))
     if not text.isascii():  # one ideograph can be a whole word
-        counts = counts | Counter(_IDEOGRAPH.findall(fold(text)))
+        counts |= Counter[str](_IDEOGRAPH.findall(fold(text)))
     length_class = min(max(len(text).bit_length(), LENGTH_CLASSES[0]), LENGTH_CLASSES[-1])
     return tuple(
         key

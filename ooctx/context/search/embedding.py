@@ -7,7 +7,7 @@ import numpy
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 from ooctx.errors import Unavailable, quote
 
@@ -22,7 +22,7 @@ class OnnxModel:
             return str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)
 
         try:
-            self._tokenizer = Tokenizer.from_file(file("tokenizer.json"))
+            self._tokenizer = Tokenizer.from_file(file("tokenizer.json")).compile()
             self._session = onnxruntime.InferenceSession(
                 file("onnx/model.onnx"), providers=["CPUExecutionProvider"]
             )
@@ -31,11 +31,11 @@ class OnnxModel:
                 f"Can't load the model {quote(model)}. Give a Hugging Face name or a folder that "
                 f"has tokenizer.json and onnx/model.onnx. The cause: {error}"
             ) from error
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.enable_padding()
 
     def __call__(self, texts: Sequence[str]) -> NDArray[numpy.float32]:
-        encoded = self._tokenizer.encode_batch(list(texts))
+        encoded = self._tokenizer.encode_batch(
+            texts, padding=Padding(), truncation=Truncation(_MOST_TOKENS)
+        )
         given = {
             "input_ids": numpy.array([each.ids for each in encoded], numpy.int64),
             "attention_mask": numpy.array([each.attention_mask for each in encoded], numpy.int64),

@@ -9,6 +9,7 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
@@ -38,7 +39,8 @@ _SAMPLE = 256  # a type up to this size is measured whole
 _SHORTLIST = 100
 
 
-class _Postings(NamedTuple):
+@dataclass(frozen=True)
+class _Postings:
     """How often one term occurs in one field, among the texts of one class of length."""
 
     term: str

@@ -60,7 +60,7 @@ class Semantic:
 
 class SemanticIndex:
     def __init__(self, settings: Semantic, timeline: Timeline) -> None:
-        if find_spec("usearch") is None:
+        if find_spec("faiss") is None:
             raise Unavailable("Semantic search needs its extra: pip install 'ooctx[semantic]'.")
         self._settings, self._timeline = settings, timeline
         self._head: Head | None = None
@@ -96,7 +96,8 @@ class SemanticIndex:
         return Vectors(model, Path(cache) if cache else None)
 
     def _nearest(self, snapshot: Snapshot, text: str, types: Sequence[str]) -> Iterator[Hit]:
-        chosen, found = chosen_types(snapshot, types), set()
+        chosen = chosen_types(snapshot, types)
+        found: set[str] = set()
         for key in self._vectors.nearest(text, self._settings.least_similarity):
             for token in sorted(self._holders.get(key, set()) - found):
                 if snapshot.schema.type_of(token) in chosen:

@@ -1,18 +1,17 @@
-"""The vectors of passages, in a USearch index that a file can keep. Needs the extra."""
+"""The vectors of passages, in a Faiss index that a file can keep. Needs the extra."""
 
 import logging
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import faiss
 import numpy
-from usearch.index import Index
 
 Embed = Callable[[Sequence[str]], Any]
 
 _BATCH = 32
-_EXACT_UP_TO = 50_000
 _UNSAVED = 100  # new vectors that are worth writing the file again for
 _PROBE, _PROBE_KEY = "ooctx", 0
 
@@ -20,74 +19,67 @@ log = logging.getLogger("ooctx")
 
 
 class Vectors:
-    """Keyed by a hash of the text, so that a saved vector is never stale. For one thread."""
+    """Keyed by a hash of the text, so that a saved vector is never stale. For one thread.
+
+    The search is exact. In an approximate one, hidden passages would affect which others are found.
+    """
 
     def __init__(self, embed: Embed, file: Path | None) -> None:
         self._embed, self._file = embed, file
         self._unsaved = 0
         # The vector of one fixed word tells whether a file came from the same model.
         (probe,) = self._vectors([_PROBE])
-        self._index = self._restore(probe) or Index(ndim=len(probe), metric="cos", dtype="f16")
+        self._index = self._restore(probe) or faiss.IndexIDMap2(faiss.IndexFlatIP(len(probe)))
+        self._keys: set[int] = set(faiss.vector_to_array(self._index.id_map).tolist())
         self.add({_PROBE_KEY: _PROBE})
 
     def add(self, passages: Mapping[int, str]) -> None:
         # By length, so that a batch is padded little.
-        new = sorted((k for k in passages if k not in self._index), key=lambda k: len(passages[k]))
+        new = sorted(passages.keys() - self._keys, key=lambda key: len(passages[key]))
         for start in range(0, len(new), _BATCH):
             keys = new[start : start + _BATCH]
             vectors = self._vectors([passages[key] for key in keys])
-            self._index.add(numpy.array(keys, numpy.uint64), vectors)
+            self._index.add_with_ids(vectors, numpy.array(keys, numpy.int64))
+            self._keys.update(keys)
         self._unsaved += len(new)
 
     def remove(self, keys: Collection[int]) -> None:
-        if doomed := [key for key in keys if key != _PROBE_KEY]:
-            self._index.remove(numpy.array(doomed, numpy.uint64))
+        if doomed := set(keys) - {_PROBE_KEY}:
+            self._index.remove_ids(numpy.array(list(doomed), numpy.int64))
+            self._keys -= doomed
 
     def keep_only(self, keys: Collection[int]) -> None:
-        self.remove([key for key in numpy.asarray(self._index.keys).tolist() if key not in keys])
+        self.remove(self._keys.difference(keys))
 
-    def nearest(self, text: str, least: float) -> Iterator[int]:
-        """The keys of the passages that are at least that similar, nearest first."""
-        (vector,) = self._vectors([text])
-        count, seen, size = 256, set(), len(self._index)
-        while True:
-            matches = self._index.search(vector, min(count, size), exact=size <= _EXACT_UP_TO)
-            for distance, key in sorted(
-                zip(matches.distances.tolist(), matches.keys.tolist(), strict=True)
-            ):
-                if 1 - distance < least:
-                    return
-                if key not in seen:
-                    seen.add(key)
-                    yield key
-            if count >= size:
-                return
-            count *= 8
+    def nearest(self, text: str, least: float) -> list[int]:
+        """The keys of the passages that are more similar than `least`, nearest first."""
+        _, similarities, keys = self._index.range_search(self._vectors([text]), least)
+        return list(keys[numpy.lexsort((keys, -similarities))].tolist())
 
     def save(self, *, now: bool) -> None:
         if self._file and self._unsaved >= (1 if now else _UNSAVED):
             try:
                 with tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
-                    self._index.save(Path(folder, "vectors"))
-                    Path(folder, "vectors").replace(self._file)
+                    whole = Path(folder, "vectors")
+                    faiss.write_index(self._index, str(whole))
+                    whole.replace(self._file)
             except (OSError, RuntimeError) as error:
                 log.warning("The vectors can't be kept in %s: %s", self._file, error)
             self._unsaved = 0
 
-    def _restore(self, probe: Any) -> Index | None:
+    def _restore(self, probe: Any) -> Any:
         if not (self._file and self._file.exists()):
             return None
         try:
-            index = Index.restore(self._file)
-        except (ValueError, RuntimeError):
-            index = None
-        if index is None:
-            log.warning("%s holds no vectors, so it is neither read nor replaced.", self._file)
+            index = faiss.read_index(str(self._file))
+            saved = index.reconstruct(_PROBE_KEY)
+        except RuntimeError:
+            log.warning("%s holds no vectors of ours. It is neither used nor replaced.", self._file)
             self._file = None
             return None
-        saved: Any = index.get(_PROBE_KEY) if index.ndim == len(probe) else None
-        return index if saved is not None and numpy.allclose(saved, probe, atol=0.01) else None
+        return index if len(saved) == len(probe) and numpy.allclose(saved, probe, 0, 0.01) else None
 
     def _vectors(self, texts: Sequence[str]) -> Any:
-        vectors = numpy.asarray(self._embed(texts), numpy.float32)
-        return vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+        vectors = numpy.array(self._embed(texts), numpy.float32)
+        faiss.normalize_L2(vectors)
+        return vectors
