@@ -1,17 +1,48 @@
-"""Operations on a whole store. Each takes a backend's URL, and runs while others read and write."""
+"""Operations on a whole store. Each takes a backend's URL, and runs while others read and write.
+
+`progress` is called with the name of a stage, the rows done in it, and their total or None.
+"""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 
-from ooctx.errors import InvalidEntity
+from ooctx import opening
+from ooctx.errors import InvalidEntity, SchemaError
 from ooctx.graph.timeline import Timeline
-from ooctx.lifecycle import compacting, registering
+from ooctx.lifecycle import compacting, purging, registering
+from ooctx.lifecycle.checking import checker
+from ooctx.lifecycle.checking.audit import Check, Problem
 from ooctx.lifecycle.compacting import Compaction
-from ooctx.opening import StrPath, open_timeline
+from ooctx.lifecycle.progress import Progress, silent
+from ooctx.lifecycle.purging import Purge
+from ooctx.lifecycle.requests import check_text
+from ooctx.opening import StrPath
 from ooctx.schema.schema import Schema
+from ooctx.storage import maintenance, urls
+from ooctx.storage.backend import Backend
+from ooctx.store.embedded import EmbeddedStore
+from ooctx.transfer import backups
+from ooctx.transfer.backups import Backup
 
-__all__ = ["Compaction", "apply_schema", "compact"]
+__all__ = [
+    "Backup",
+    "Check",
+    "Compaction",
+    "Problem",
+    "Purge",
+    "apply_schema",
+    "backup",
+    "check",
+    "compact",
+    "drop_namespace",
+    "namespaces",
+    "purge",
+    "restore",
+]
 
 
 def apply_schema(
@@ -27,24 +58,103 @@ def apply_schema(
 
     With `forget_behaviour`, a type that this schema gives no hook or action is free of them.
     """
-    with _timeline(url, namespace, schema) as timeline:
+    if not isinstance(schema, Schema):
+        raise SchemaError("`schema` is what ooctx.load returns, not a path.")
+    if dry_run and namespace not in namespaces(url):
+        url = ":memory:"  # opening would create the store
+    with _timeline(url, namespace, actor, schema) as timeline:
         steps = registering.apply(
             timeline, actor, dry_run=dry_run, forget_behaviour=forget_behaviour
         )
     return list(map(str, steps))
 
 
+def backup(
+    url: StrPath, file: StrPath, *, namespace: str = "default", progress: Progress = silent
+) -> Backup:
+    """Write the namespace to one file, with its history, as it is when the call begins."""
+    with _timeline(url, namespace) as timeline:
+        return backups.save(timeline.backend, Path(file), progress)
+
+
+def restore(
+    url: StrPath, file: StrPath, *, namespace: str = "default", progress: Progress = silent
+) -> Backup:
+    """Fill a new namespace, on any backend, from a backup. The revisions stay the same."""
+    location = _location(url, namespace)
+    held, rows = backups.verify(Path(file), progress)
+    with closing(urls.open_backend(location, namespace, create=True)) as backend:
+        backups.load(backend, Path(file), rows, progress)
+    return held
+
+
 def compact(url: StrPath, keep: int, *, namespace: str = "default", actor: str = "") -> Compaction:
     """Forget all but the last `keep` commits, sparing checkpoints and the evidence of notes."""
-    with _timeline(url, namespace) as timeline:
+    with _timeline(url, namespace, actor) as timeline:
         return compacting.compact(timeline, actor, keep)
 
 
-@contextmanager
-def _timeline(url: StrPath, namespace: str, schema: Schema | None = None) -> Iterator[Timeline]:
+def purge(
+    url: StrPath,
+    tokens: str | Sequence[str],
+    *,
+    schema: Schema | None = None,
+    namespace: str = "default",
+    actor: str = "",
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> Purge:
+    """Delete entities by the usual rules, then erase them with their history and aliases.
+
+    Give `schema` if the delete reaches types that have hooks or actions.
+    """
+    named = [tokens] if isinstance(tokens, str) else tokens
+    with _backend(url, namespace):  # or a schema would make a store at a mistyped URL
+        store = opening.open(url, schema, namespace=namespace, actor=actor)
+    with store:
+        assert isinstance(store, EmbeddedStore)
+        return purging.purge(store._timeline, store._write, named, progress, dry_run=dry_run)
+
+
+def check(
+    url: StrPath, *, namespace: str = "default", repair: bool = False, progress: Progress = silent
+) -> Check:
+    """Verify every checksum, and that the log, entities, indexes and constraints agree.
+
+    With `repair`, wrong indexes are rebuilt, and the answer is what is still wrong afterwards.
+    """
+    with _backend(url, namespace) as backend:
+        return checker.check(backend, opening.schema_from, progress, repair=repair)
+
+
+def namespaces(url: StrPath) -> list[str]:
+    """The names of the namespaces in a database, sorted."""
+    return urls.list_namespaces(_location(url))
+
+
+def drop_namespace(url: StrPath, namespace: str) -> None:
+    """Remove a namespace with all its history. The others in the database stay as they are."""
+    with _backend(url, namespace) as backend:
+        maintenance.drop(backend)
+
+
+def _location(url: StrPath, namespace: str = "", actor: str = "") -> str:
+    check_text("namespace", namespace)
+    check_text("actor", actor)
     location = os.fspath(url)
     if location.startswith("grpc://"):
         raise InvalidEntity("This works on the database itself. Give its URL, not the server's.")
-    timeline = open_timeline(location, schema, namespace)
+    return location
+
+
+def _backend(url: StrPath, namespace: str) -> closing[Backend]:
+    return closing(urls.open_backend(_location(url, namespace), namespace, create=False))
+
+
+@contextmanager
+def _timeline(
+    url: StrPath, namespace: str, actor: str = "", schema: Schema | None = None
+) -> Iterator[Timeline]:
+    timeline = opening.open_timeline(_location(url, namespace, actor), schema, namespace)
     with closing(timeline.backend):
         yield timeline

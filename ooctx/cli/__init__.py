@@ -9,7 +9,16 @@ import click
 
 from ooctx.cli.failures import PlainGroup
 
-_TOPICS = ("starting", "importing", "reading", "writing", "context", "memory", "serving")
+_TOPICS = (
+    "starting",
+    "importing",
+    "reading",
+    "writing",
+    "context",
+    "memory",
+    "operations",
+    "serving",
+)
 
 
 @click.group(

@@ -5,17 +5,20 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Self
 from urllib.parse import unquote
 
-from ooctx.errors import InvalidEntity, NotFound
-from ooctx.graph.changes import Commit, Version, shown_change, stamp
+from ooctx.errors import Compacted, InvalidEntity, NotFound
+from ooctx.graph.changes import Change, Commit, Version, shown_change, stamp
 from ooctx.graph.record import Record, verified
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.schema.schema import Schema
-from ooctx.storage.backend import Entry
+from ooctx.storage.backend import DROPPED, Entry, Head
 from ooctx.tokens import glob_matcher
+
+PURGE_REASON = "Purge"
 
 _PAGE = 100
 _CLOSE_CHECK_SECONDS = 0.25
@@ -34,14 +37,18 @@ def history(
 ) -> Iterator[Version]:
     """The versions of an entity from the revisions past `after`, oldest first."""
     entity_type, backend = timeline.schema.type_of(token), timeline.backend
-    previous, found = Record.absent(entity_type, token), after > 0
+    previous, number, found = Record.absent(entity_type, token), 0, after > 0
     if found:
         start = timeline.at(min(after, until))
-        previous = lens(start, start.stored([token])[0])
+        (first,) = start.stored([token])
+        previous, number = lens(start, first), first.version
     while page := [v for v in backend.history(token, after, _PAGE) if v.revision <= until]:
         for stored, entry in zip(page, backend.entries([v.revision for v in page]), strict=True):
             record = lens(timeline.of(entry), verified(entity_type, stored))
-            if made := shown_change(previous, record):
+            made = shown_change(previous, record)
+            if stored.version > number + 1:
+                made = _after_gap(made, record, lens)
+            if made:
                 found = True
                 yield Version(
                     made.token,
@@ -51,17 +58,21 @@ def history(
                     made.fields,
                     *stamp(entry),
                 )
-            previous = record
+            previous, number = record, stored.version
         after = page[-1].revision
     if not found:
         raise NotFound(f"{token} has never existed.", token=token)
 
 
-def commit_of(
-    timeline: Timeline,
-    entry: Entry,
-    lens: Lens = in_full,
-    wanted: Callable[[str], bool] | None = None,
+def _after_gap(made: Change | None, record: Record, lens: Lens) -> Change | None:
+    """Compaction took the versions just before this one, so it can't be told to be the first."""
+    if made is None and record.deleted and lens is in_full:
+        return Change(record.token, "deleted", record.version, (), {})
+    return replace(made, kind="updated") if made and made.kind == "created" else made
+
+
+def _commit_of(
+    timeline: Timeline, entry: Entry, lens: Lens, wanted: Callable[[str], bool] | None
 ) -> Commit:
     found = timeline.of(entry, before=True)
     tokens = list(filter(wanted, timeline.entity_tokens(entry)))
@@ -69,8 +80,6 @@ def commit_of(
         [lens(snapshot, record) for record in snapshot.stored(tokens)]
         for snapshot in (found, timeline.of(entry))
     )
-    if entry.revision <= (known := timeline.present().registration).floor:
-        raise known.compacted(entry.revision - 1)
     return Commit(*stamp(entry), list(filter(None, map(shown_change, before, after))))
 
 
@@ -136,17 +145,19 @@ class LogWatch(Watch):
         self._timeline, self._lens, self._wanted = timeline, lens, wanted
         self._pending: deque[Entry] = deque()
         self._closed = threading.Event()
+        self._epoch = timeline.backend.head().epoch
+        self._time = self._logged_time()
 
     def poll(self, timeout: float | None = 0) -> Commit | None:
         backend = self._timeline.backend
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while not self._closed.is_set():
             if not self._pending:
-                self._pending.extend(backend.log(self.revision, _PAGE))
+                self._follow(head := backend.head())
+                if head.revision > self.revision:
+                    self._pending.extend(backend.log(self.revision, _PAGE))
             if self._pending:
-                commit = commit_of(self._timeline, self._pending[0], self._lens, self._wanted)
-                self.revision = self._pending.popleft().revision
-                if commit.changes:
+                if commit := self._take():
                     return commit
             elif (left := deadline - time.monotonic()) > 0:
                 backend.wait(self.revision, min(left, _CLOSE_CHECK_SECONDS))
@@ -156,3 +167,32 @@ class LogWatch(Watch):
 
     def close(self) -> None:
         self._closed.set()
+
+    def _take(self) -> Commit | None:
+        entry = self._pending[0]
+        commit = _commit_of(self._timeline, entry, self._lens, self._wanted)
+        present = self._timeline.present()  # afterwards, to vouch for what was read
+        self._follow(present.head)
+        if not self._pending:
+            return None
+        if entry.revision <= present.registration.floor:
+            raise present.registration.compacted(entry.revision - 1)
+        self.revision, self._time = self._pending.popleft()[:2]
+        # A watch that comes too late for a purge's deletion still hears that there was one.
+        purge = entry.reason == PURGE_REASON and self._lens is in_full
+        return commit if commit.changes or purge else None
+
+    def _follow(self, head: Head) -> None:
+        """In a new epoch, go on only if the log still leads to where this watch stands."""
+        if head.epoch == self._epoch != DROPPED:
+            return
+        if head.epoch == DROPPED or self._logged_time() != self._time:
+            raise Compacted(
+                "The namespace that was being watched has been dropped or replaced. "
+                "Read what you need again, and watch from that revision."
+            )
+        self._epoch = head.epoch
+        self._pending.clear()
+
+    def _logged_time(self) -> int | None:
+        return next((e.time for e in self._timeline.backend.entries([self.revision])), None)

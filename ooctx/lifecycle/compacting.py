@@ -8,7 +8,7 @@ from typing import Any
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, quote
 from ooctx.graph.overlay import Tracked
-from ooctx.graph.registration import SCHEMA_TOKEN
+from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import GRACE_SECONDS
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.writer import Overtaken, retrying
@@ -33,19 +33,10 @@ def compact(timeline: Timeline, actor: str, keep: int) -> Compaction:
         base = timeline.present()
         known, reads = base.registration, Tracked(base)
         below = max(floor, known.floor)
-        spared, pins = _needed(reads)
-        # What an earlier compaction took can't be spared now.
-        revised = known.revised(
-            floor=below,
-            spared=sorted(r for r in spared if r < below and known.keeps(r)),
-            pins={
-                str(r): sorted(
-                    t for t in named if known.keeps(r) or t in known.pins.get(str(r), ())
-                )
-                for r, named in pins.items()
-                if r < below
-            },
-        )
+        spared, pins = _sparable(known, below, *_needed(reads))
+        if (below, spared, pins) == (known.floor, list(known.spared), known.pins):
+            return
+        revised = known.revised(floor=below, spared=spared, pins=pins)
         versions = {**reads.versions, SCHEMA_TOKEN: known.version}
         proposal = Proposal(
             base.head,
@@ -66,6 +57,19 @@ def compact(timeline: Timeline, actor: str, keep: int) -> Compaction:
     return Compaction(
         known.floor, *maintenance.prune(timeline.backend, known.floor, known.spared, pinned)
     )
+
+
+def _sparable(
+    known: Registration, below: int, spared: set[int], pins: dict[int, set[str]]
+) -> tuple[list[int], dict[str, list[str]]]:
+    """What an earlier compaction took can't be spared now."""
+    kept = {
+        str(r): sorted(named if known.keeps(r) else named.intersection(known.pins.get(str(r), ())))
+        for r, named in pins.items()
+        if r < below
+    }
+    whole = sorted(r for r in spared if r < below and known.keeps(r))
+    return whole, {revision: named for revision, named in kept.items() if named}
 
 
 def _needed(reads: Tracked) -> tuple[set[int], dict[int, set[str]]]:

@@ -9,7 +9,7 @@ from typing import Any
 from ooctx.errors import Conflict, SchemaError
 from ooctx.graph.overlay import Tracked
 from ooctx.graph.record import Record
-from ooctx.graph.registration import SCHEMA_TOKEN
+from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.schema.evolution import Step, compare, fingerprint
@@ -25,24 +25,13 @@ _BATCH = 2000
 
 def register(timeline: Timeline, actor: str) -> None:
     """What opening does. A newer schema is applied; an older one runs beside the store's."""
-    schema, base = timeline.schema, timeline.unchecked()
-    known, own = base.registration, fingerprint(schema.files)
-    if known.version and own != known.fingerprints[-1]:
-        stored = timeline.build(known.files)
-        only_less = all(step.kind in ("add", "change") for step in compare(schema, stored))
-        steps = compare(stored, schema)
-        if own in known.fingerprints or (
-            only_less and any(s.kind in ("remove", "refuse") for s in steps)
-        ):
+    # Asked anew at each attempt, since another process may be applying a newer one still.
+    for base in _attempts(timeline, actor):
+        if not _is_newer(timeline, base.registration):
             return _add_behaviour(timeline, actor)
-        if removals := [str(step) for step in steps if step.kind == "remove"]:
-            _refuse_faults(steps)
-            raise SchemaError(
-                f"This schema would {', '.join(removals)}. To go on, run `ooctx init`."
-            )
-    elif known.version and _index_names(schema) <= known.indexes.keys():
-        return _add_behaviour(timeline, actor)
-    apply(timeline, actor)
+        _, proposal = _propose(timeline, base, forget_behaviour=False)
+        if proposal is None or _commit(timeline, actor, proposal):
+            break
     return None
 
 
@@ -50,12 +39,38 @@ def apply(
     timeline: Timeline, actor: str, *, dry_run: bool = False, forget_behaviour: bool = False
 ) -> list[Step]:
     """Make the timeline's schema the store's. Returns what that changes."""
-    for _ in range(_ATTEMPTS):
-        started, base = time.monotonic(), timeline.unchecked()
+    for base in _attempts(timeline, actor):
         steps, proposal = _propose(timeline, base, forget_behaviour)
         if dry_run or proposal is None or _commit(timeline, actor, proposal):
-            return steps
-        if base.registration.version and (proposal.opened or len(proposal.versions) > 1):
+            break
+    return steps
+
+
+def _is_newer(timeline: Timeline, known: Registration) -> bool:
+    schema, own = timeline.schema, fingerprint(timeline.schema.files)
+    if not known.version:
+        return True
+    if own == known.fingerprints[-1]:
+        return not _index_names(schema) <= known.indexes.keys()
+    if own in known.fingerprints:
+        return False
+    stored = timeline.build(known.files)
+    steps = compare(stored, schema)
+    if all(step.kind in ("add", "change") for step in steps):
+        return True
+    if all(step.kind in ("add", "change") for step in compare(schema, stored)):
+        return False
+    _refuse_faults(steps)
+    removals = ", ".join(str(step) for step in steps if step.kind == "remove")
+    raise SchemaError(f"This schema would {removals}. To go on, run `ooctx init`.")
+
+
+def _attempts(timeline: Timeline, actor: str) -> Iterator[StoredSnapshot]:
+    """The base of each attempt. Asking for the next means that the last one was overtaken."""
+    for _ in range(_ATTEMPTS):
+        started, base = time.monotonic(), timeline.unchecked()
+        yield base
+        if timeline.unchecked().registration.version == base.registration.version > 0:
             # Writers overtook the build. Have them wait, for a while only in case this dies.
             pause, base = int((2 + 4 * (time.monotonic() - started)) * 1e6), timeline.unchecked()
             _commit(timeline, actor, _revision(base, held_until=time.time_ns() // 1000 + pause))
@@ -82,7 +97,7 @@ def _propose(
     if known.version:
         stored = timeline.build(known.files)
         steps = compare(stored, schema)
-        _refuse_faults(steps)
+        _refuse_faults([*steps, *_revivals(timeline, stored)])
         earlier = Tracked(base.through(stored))
         opened = _build(reads, stored, set(known.indexes))
         closed = _drop(earlier, schema)
@@ -115,6 +130,18 @@ def _propose(
     return steps, proposal
 
 
+def _revivals(timeline: Timeline, stored: Schema) -> Iterator[Step]:
+    """A type that comes back must still read the versions that history keeps from before."""
+    added, after = timeline.schema.types.keys() - stored.types.keys(), 0
+    seen = {fingerprint(stored.files)}
+    while added and (page := timeline.backend.history(SCHEMA_TOKEN, after, 1)):
+        after = page[0].revision
+        known = Registration.read(timeline.backend, after)
+        if known.version and known.fingerprints[-1] not in seen:
+            seen.add(known.fingerprints[-1])
+            yield from compare(timeline.build(known.files), timeline.schema, only=added)
+
+
 def _build(reads: Tracked, stored: Schema, built: set[str]) -> list[Posting]:
     """The postings of the new indexes, once the data is known to meet each new constraint."""
     opened: list[Posting] = []
@@ -143,10 +170,10 @@ def _drop(earlier: Tracked, schema: Schema) -> list[Posting]:
     for prefix, entity_type in earlier.schema.types.items():
         gone = [index for index in entity_type.indexes if index.name not in kept]
         closed += _postings(earlier, entity_type, gone)
-        if prefix not in schema.types and (left := earlier.tokens(entity_type)):
+        if prefix not in schema.types and (left := earlier.every(entity_type)):
             raise SchemaError(
                 f"This schema has no {entity_type.name}, but the store holds {len(left)}, such as "
-                f"{left[0]}. Delete them first, or keep the type."
+                f"{left[0]}. Delete them or sweep the expired first, or keep the type."
             )
     return closed
 

@@ -1,14 +1,14 @@
 """How one schema differs from the one before it, and whether stored bytes still read the same."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from google.protobuf.descriptor_pb2 import DescriptorProto, EnumDescriptorProto, FileDescriptorProto
 
 from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType, dotted
-from ooctx.schema.model import EntityType, Index, Link
+from ooctx.schema.model import EntityType, Index, Link, Machine
 from ooctx.schema.schema import Schema
 
 
@@ -31,13 +31,13 @@ def fingerprint(files: Sequence[FileDescriptorProto]) -> str:
     return hashlib.sha256(b"".join(declared)).hexdigest()[:32]
 
 
-def compare(old: Schema, new: Schema) -> list[Step]:
-    """Types are matched by prefix, and everything within them by number."""
+def compare(old: Schema, new: Schema, only: Collection[str] | None = None) -> list[Step]:
+    """Types are matched by prefix, and all within them by number. `only` names those to enter."""
     steps = [Step("add", f"type {t.name}") for p, t in new.types.items() if p not in old.types]
     steps += [Step("remove", f"type {t.name}") for p, t in old.types.items() if p not in new.types]
     seen: set[Any] = set()
     for prefix, entity_type in new.types.items():
-        if earlier := old.types.get(prefix):
+        if (earlier := old.types.get(prefix)) and (only is None or prefix in only):
             steps += _messages(earlier.message, entity_type.message, seen)
             steps += _entity(earlier, entity_type)
     return steps
@@ -50,6 +50,8 @@ def _entity(old: EntityType, new: EntityType) -> Iterator[Step]:
         yield Step("refuse", f"{new.name}: a `ttl` can change, but can't come or go.")
     elif (old.ttl, old.importance) != (new.ttl, new.importance):
         yield Step("change", f"the ttl or importance of {new.name}")
+    if old.machine and new.machine and _start(old.machine) != _start(new.machine):
+        yield Step("change", f"the state field or initial states of {new.name}")
     before, after = (
         {m.name: vars(m) for m in t.machine.transitions.values()} if t.machine else {}
         for t in (old, new)
@@ -150,6 +152,8 @@ def _layout(field: Field) -> str:
     one = type_name(element)
     if element.message_type and not field.message:
         one = element.message_type.name
+    if field.options.blob:
+        one = f"{one} in a blob"
     if field.kind is Kind.DECIMAL:
         one = f"{one} with {field.scale} decimals"
     if field.map_key is not None:
@@ -162,6 +166,10 @@ def _rivals(field: Field, own: dict[int, Field], other: dict[int, Field]) -> set
     """The fields that both schemas have and that share a oneof with this one."""
     alike = (n for n, f in own.items() if field.oneof and f.oneof == field.oneof and f is not field)
     return {number for number in alike if number in other}
+
+
+def _start(machine: Machine) -> object:
+    return machine.field.descriptor.number, machine.initial
 
 
 def _destination(index: Index) -> object:

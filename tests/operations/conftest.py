@@ -1,10 +1,12 @@
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 import ooctx
+from ooctx.storage.urls import open_backend
 from tests.doors import DOORS
+from tests.operations.shop import fill
 
 
 class Place:
@@ -18,6 +20,14 @@ class Place:
             ooctx.open(self.url, schema, namespace=self.namespace, **options)
         )
 
+    def beside(self):
+        """Another namespace of the same database."""
+        return Place(self.url, self._stack)
+
+    def backend(self):
+        backend = open_backend(str(self.url), self.namespace, create=False)
+        return self._stack.enter_context(closing(backend))
+
     def run(self, operation, *arguments, **options):
         return operation(self.url, *arguments, namespace=self.namespace, **options)
 
@@ -29,3 +39,11 @@ def place(request, tmp_path):
     url = tmp_path / "store.db" if on_file else request.getfixturevalue(f"{request.param}_url")
     with ExitStack() as stack:
         yield Place(url, stack)
+
+
+@pytest.fixture
+def shop(place, schema):
+    """A store with links, history, a deletion, an alias, a note, a fact and a checkpoint."""
+    store = place.open(schema, actor="clerk")
+    fill(store)
+    return store

@@ -59,3 +59,17 @@ def test_a_transaction_that_compaction_overtook_does_not_commit(place, schema):
     with pytest.raises((ooctx.Compacted, ooctx.Conflict)):
         race()
     assert store.get("order:O-1").note == ""
+
+
+def test_the_oldest_version_left_does_not_claim_to_be_the_creation(place, shop):
+    shop.delete(shop.find("ctx.checkpoint")[0].ctx.token)
+    place.run(compact, 0)
+    assert [(v.version, v.kind) for v in shop.history("customer:C-1")] == [(2, "updated")]
+    assert [(v.version, v.kind) for v in shop.history("shipper:1")] == [(2, "deleted")]
+    assert [(v.version, v.kind) for v in shop.history("product:1")] == [(1, "created")]
+
+
+def test_with_nothing_to_forget_it_makes_no_revision(place, shop):
+    revision = shop.revision
+    assert place.run(compact, 1000).versions == 0
+    assert shop.revision == revision

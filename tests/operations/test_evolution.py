@@ -6,6 +6,7 @@ import pytest
 
 import ooctx
 from ooctx.admin import apply_schema
+from ooctx.lifecycle import registering
 
 FIRST = """
     enum Tier { TIER_UNSPECIFIED = 0; TIER_GOLD = 1; /*values*/ }
@@ -195,3 +196,31 @@ def test_behaviour_is_forgotten_only_when_asked(place, edition, old):
         old.update("person:ann", {"city": "Lima"})
     place.run(apply_schema, edition(), forget_behaviour=True)
     assert old.update("person:ann", {"city": "Lima"}).age == 0
+
+
+def test_a_dry_run_makes_no_store(tmp_path, edition):
+    assert "add type Person" in apply_schema(tmp_path / "new.db", edition(), dry_run=True)
+    assert not (tmp_path / "new.db").exists()
+
+
+def test_a_type_that_comes_back_must_read_its_history(place, edition, old):
+    spare = "message Spare { option (ooctx.entity) = {}; string id = 1; }"
+    old.save(old.schema.Spare(id="x"))
+    old.delete("spare:x")
+    place.run(apply_schema, edition({spare: ""}))
+    with pytest.raises(ooctx.SchemaError, match="number 1 held string"):
+        place.run(apply_schema, edition({spare: spare.replace("string", "int32")}))
+    assert place.run(apply_schema, edition()) == ["add type Spare"]
+
+
+def test_of_two_schemas_opened_at_once_the_newer_stays(place, edition, old, monkeypatch):
+    commit, rivals = registering._commit, [edition(INDEXED, LINKED)]
+
+    def overtaken(*arguments):
+        if rivals:
+            place.open(rivals.pop())
+        return commit(*arguments)
+
+    monkeypatch.setattr(registering, "_commit", overtaken)
+    place.open(edition(INDEXED))
+    assert ids(place.open().get("team:red").members) == ["ann", "bo"]

@@ -1,0 +1,179 @@
+"""Commands for running a store: backups, compaction, purging, checking and namespaces."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+import ooctx
+from ooctx.cli.options import FILE, Location, answering, load_app, located
+from ooctx.cli.output import Answer, counted, printable, show
+from ooctx.cli.progress import progress_bar
+
+_yes = click.option("--yes", "-y", is_flag=True, help="Don't ask. Needed outside a terminal.")
+
+
+def _confirm(what: str) -> None:
+    what = printable(what, lines=True)
+    if not sys.stdin.isatty():
+        raise click.ClickException(f"{what} That can't be undone. To go on, add --yes.")
+    click.confirm(f"{what} That can't be undone. Go on?", abort=True, err=True)
+
+
+@click.command()
+@answering("text", "json")
+@located
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(location: Location, file: Path) -> Answer:
+    """Write a namespace with its history to one file. Writes may go on meanwhile.
+
+    \b
+    ooctx backup shop.db shop.backup
+    """
+    with progress_bar() as progress:
+        held = ooctx.admin.backup(
+            location.url, file, namespace=location.namespace, progress=progress
+        )
+    versions = counted(held.versions, "version")
+    return Answer(held, [f"Wrote {file}: revision {held.revision}, {versions}."])
+
+
+@click.command()
+@answering("text", "json")
+@located
+@click.argument("file", type=FILE)
+def restore(location: Location, file: Path) -> Answer:
+    """Fill a new namespace from a backup, on any backend.
+
+    \b
+    ooctx restore postgresql://localhost/shop shop.backup
+    """
+    with progress_bar() as progress:
+        held = ooctx.admin.restore(
+            location.url, file, namespace=location.namespace, progress=progress
+        )
+    versions = counted(held.versions, "version")
+    return Answer(held, [f"Restored {versions}. The store is at revision {held.revision}."])
+
+
+@click.command()
+@answering("text", "json")
+@located
+@click.option("--keep", type=click.IntRange(0), required=True, help="How many commits to keep.")
+@_yes
+def compact(location: Location, keep: int, yes: bool) -> Answer:
+    """Forget old history, sparing checkpoints and the evidence of notes.
+
+    \b
+    ooctx compact shop.db --keep 10000
+    """
+    if not yes:
+        _confirm(f"This forgets all history but the last {counted(keep, 'commit')}.")
+    with progress_bar() as progress:
+        progress("compacting", 0, None)
+        done = ooctx.admin.compact(
+            location.url, keep, namespace=location.namespace, actor=location.actor
+        )
+    versions = counted(done.versions, "version")
+    return Answer(done, [f"Forgot {versions}. History is whole from revision {done.oldest}."])
+
+
+@click.command()
+@answering("text", "json")
+@located
+@click.argument("tokens", nargs=-1, required=True, metavar="TOKEN...")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@_yes
+def purge(location: Location, tokens: Sequence[str], dry_run: bool, yes: bool) -> Answer:
+    """Erase entities with their history and aliases. Links to them follow their delete rules.
+
+    \b
+    ooctx purge shop.db customer:C-1
+    """
+    schema = load_app(location.app) if location.app else None
+
+    def run(dry_run: bool) -> Answer:
+        with progress_bar() as progress:
+            done = ooctx.admin.purge(
+                location.url,
+                tokens,
+                schema=schema,
+                namespace=location.namespace,
+                actor=location.actor,
+                dry_run=dry_run,
+                progress=progress,
+            )
+        verbs = ("erase", "delete", "change") if dry_run else ("Erased", "Deleted", "Changed")
+        parts = zip(verbs, (done.erased, done.deleted, done.changed), strict=True)
+        would = "This would " if dry_run else ""
+        return Answer(
+            done, [f"{would}{verb} {', '.join(named)}." for verb, named in parts if named]
+        )
+
+    if not (yes or dry_run):
+        _confirm("\n".join(map(str, run(dry_run=True).shown)))
+    return run(dry_run)
+
+
+@click.command()
+@located
+@click.option("--repair", is_flag=True, help="Rebuild the indexes where they are wrong.")
+@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def check(location: Location, repair: bool, format: str) -> None:
+    """Verify checksums, and that the log, entities and indexes agree. Exits 1 if they don't.
+
+    \b
+    ooctx check shop.db --repair
+    """
+    with progress_bar() as progress:
+        found = ooctx.admin.check(
+            location.url, namespace=location.namespace, repair=repair, progress=progress
+        )
+    lines = [printable(f"{problem.kind}: {problem.text}") for problem in found.problems]
+    if found.repaired:
+        lines.append(f"Repaired {counted(found.repaired, 'index entry', 'index entries')}.")
+    total = sum(found.counts.values())
+    verdict = counted(total, "problem") if total else "log, entities and indexes agree"
+    held = f"{counted(found.entities, 'entity', 'entities')}, {counted(found.versions, 'version')}"
+    lines.append(f"Revision {found.revision}, {held}: {verdict}.")
+    if "index" in found.counts and not repair:
+        lines.append("To rebuild the indexes, add --repair.")
+    show(Answer({"ok": found.ok, **vars(found)}, lines), format)
+    click.get_current_context().exit(0 if found.ok else 1)
+
+
+@click.command()
+@answering("text", "json")
+@click.argument("store")
+def namespaces(store: str) -> Answer:
+    """List the namespaces in a database.
+
+    \b
+    ooctx namespaces shop.db
+    """
+    names = ooctx.admin.namespaces(store)
+    notices = [] if names else ["There is no namespace there."]
+    return Answer(names, list(map(printable, names)), notices)
+
+
+@click.command()
+@answering("text", "json")
+@click.argument("store")
+@click.argument("namespace")
+@_yes
+def drop(store: str, namespace: str, yes: bool) -> Answer:
+    """Remove a namespace with all its history.
+
+    \b
+    ooctx drop shop.db scratch
+    """
+    if not yes:
+        _confirm(f"This removes the namespace {namespace!r} with all its history.")
+    with progress_bar() as progress:
+        progress("dropping", 0, None)
+        ooctx.admin.drop_namespace(store, namespace)
+    return Answer({"dropped": namespace}, [f"Dropped the namespace {namespace!r}."])
+
+
+COMMANDS = [backup, restore, compact, purge, check, namespaces, drop]

@@ -1,0 +1,1 @@
+"""Checks that a namespace's log, entities and indexes agree, and rebuilds the indexes."""
