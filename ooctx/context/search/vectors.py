@@ -45,7 +45,7 @@ class Vectors:
 
     def remove(self, keys: Collection[int]) -> None:
         if doomed := set(keys) - {_PROBE_KEY}:
-            self._index.remove_ids(numpy.array(list(doomed), numpy.int64))
+            self._index.remove_ids(faiss.IDSelectorBatch(numpy.array(list(doomed), numpy.int64)))
             self._keys -= doomed
 
     def keep_only(self, keys: Collection[int]) -> None:
