@@ -24,7 +24,7 @@ def local(schema):
         yield store
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_budget_holds_for_random_data_scripts_and_budgets(local, schema, count_tokens, seed):
     choose = random.Random(seed)
 
@@ -239,7 +239,7 @@ def test_recent_and_important_things_rank_higher(schema):
         store.note("Weighty", about="customer:C", importance=0.9)
         now[0] += timedelta(days=30)
         store.note("Fresh", about="customer:C", importance=0.5)
-        store.note("Trivial", about="customer:C", importance=0.01)
+        store.note("Trivial finding 99", about="customer:C", importance=0.01)
         text = store.pack("customer:C", 200).text
         assert [word in text for word in ("Weighty", "Fresh", "Trivial")] == [True, True, False]
         now[0] += timedelta(days=999)

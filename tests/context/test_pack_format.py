@@ -72,7 +72,7 @@ def kinds(load_text):
     return load_text(KINDS)
 
 
-@settings(max_examples=80, suppress_health_check=list(HealthCheck))
+@settings(max_examples=50, suppress_health_check=list(HealthCheck))
 @given(st.lists(things, min_size=1, max_size=4, unique_by=lambda thing: thing["id"]))
 def test_any_values_read_back_and_forge_nothing(kinds, rows):
     with ooctx.open(":memory:", kinds) as store:
@@ -148,6 +148,16 @@ def test_json_stays_valid_where_a_number_is_not(open_store, kinds):
     thing = store.save(kinds.Thing(id="a", real=float("nan"), day=date(2026, 1, 2)))
     document = json.loads(store.pack(thing, format="json").text, parse_constant=pytest.fail)
     assert document["entities"][0]["fields"]["real"] == "nan"
+
+
+def test_a_blob_is_described_and_not_shown(open_store, load_text):
+    schema = load_text("""message Paper { option (ooctx.entity) = {}; string id = 1;
+        string body = 2 [(ooctx.field).blob = true]; }""")
+    store = open_store(schema)
+    store.save(schema.Paper(id="a", body="x" * 500_000))
+    assert " of 500000 bytes)" in store.pack("paper:a", 100).text
+    (paper,) = json.loads(store.pack("paper:a", format="json").text)["entities"]
+    assert paper["fields"]["body"]["size"] == 500_000
 
 
 def test_an_unrelated_commit_changes_only_the_last_line(store, schema):

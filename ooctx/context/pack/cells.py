@@ -163,6 +163,8 @@ class Shape:
         kind, link = self.field.kind, self._link
         if value is None:
             return UNSET
+        if isinstance(value, dict) and self.field.options.blob:  # its content stays outside
+            return f"(blob {value['sha256'][:8]} of {value['size']} bytes)"
         if link and link.target:
             key = [value if part is self.field else holder[part.name] for part in link.id_fields]
             if token := link.token(key):
@@ -183,6 +185,8 @@ class Shape:
 
     def _plain_one(self, value: Any) -> Any:
         if value is None or isinstance(value, str | int):
+            return value
+        if isinstance(value, dict) and self.field.options.blob:
             return value
         if self.field.message:
             return {member.name: member.plain(value) for member in self._members}

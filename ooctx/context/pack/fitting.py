@@ -74,16 +74,18 @@ class Fitter:
         ]
         opened: dict[Level, set[object]] = {BRIEF: set(), WHOLE: set()}
         for pieces, level, reserve in passes:
-            floor, tables = room * reserve, opened[level]
+            floor, tables, closed = room * reserve, opened[level], set()
             for piece in pieces:
-                if levels.get(piece, COUNT) < level:
-                    table = _kind(piece)
-                    cost = self._cost(piece, levels, level, table not in tables)
-                    if cost <= room - floor:
-                        levels[piece], room = level, room - cost
-                        tables.add(table)
-                    elif room - floor < allowance / 25:  # else only this piece is too large
-                        break
+                if levels.get(piece, COUNT) >= level or (table := _kind(piece)) in closed:
+                    continue
+                cost = self._cost(piece, levels, level, table not in tables)
+                if cost <= room - floor:
+                    levels[piece], room = level, room - cost
+                    tables.add(table)
+                elif room - floor < allowance / 25:
+                    break
+                elif cost < allowance / 4:  # no giant, so lesser ones shouldn't slip past it
+                    closed.add(table)
         return levels
 
     def _is_whole(self, levels: Levels) -> bool:
