@@ -32,6 +32,8 @@ from .query.result import Edge as Edge
 from .query.result import Path as Path
 from .query.result import Result as Result
 from .schema.actions import action as action
+from .schema.bridges import Drift as Drift
+from .schema.bridges import bridge as bridge
 from .schema.entity import Entity as Entity
 from .schema.message import Enum as Enum
 from .schema.message import Message as Message

@@ -11,9 +11,11 @@ from ooctx.errors import InvalidEntity, SchemaError
 from ooctx.graph.cache import DEFAULT_BYTES
 from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Clock, Timeline
+from ooctx.lifecycle.collecting import place_blobs
 from ooctx.lifecycle.machines import bind_guards
 from ooctx.lifecycle.registering import register
 from ooctx.lifecycle.requests import check_text
+from ooctx.lifecycle.shelf import Shelf
 from ooctx.query import Limits
 from ooctx.schema.compiler import compile_files
 from ooctx.schema.schema import Schema
@@ -46,6 +48,7 @@ def open(
     cache_bytes: int = DEFAULT_BYTES,
     checkpoints: CheckpointPolicy | None = None,
     semantic: Semantic | None = None,
+    blobs: StrPath | None = None,
 ) -> ContextStore:
     """Open the store in a file, in ":memory:" or at "grpc://host:port".
 
@@ -61,13 +64,15 @@ def open(
 
         if clock:
             raise InvalidEntity("A server has its own clock. Give `clock` to the store it serves.")
-        if checkpoints or semantic:
-            raise InvalidEntity("Give `checkpoints` and `semantic` to the store that is served.")
+        if checkpoints or semantic or blobs:
+            raise InvalidEntity("Give `checkpoints`, `semantic` and `blobs` to the served store.")
         return connect(location, schema or schema_from, namespace, actor, limits)
     timeline = open_timeline(location, schema, namespace, clock, cache_bytes)
     try:
         index = SemanticIndex(semantic, timeline) if semantic else None
         register(timeline, actor)
+        if blobs:
+            place_blobs(timeline, actor, os.fspath(blobs))
     except BaseException:
         timeline.backend.close()
         raise
@@ -86,6 +91,7 @@ def open_timeline(
     from ooctx.storage.urls import no_store, open_backend
 
     backend = open_backend(location, namespace, create=schema is not None)
+    Shelf(location, namespace).attach(backend)
     try:
         if schema is None:
             stored = Registration.read(backend, backend.head().revision)

@@ -13,6 +13,7 @@ from typing import Any, Self
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 from ooctx.errors import Compacted
+from ooctx.graph.record import Record
 from ooctx.schema.entity import digest
 from ooctx.storage.backend import Backend, Version
 
@@ -30,6 +31,9 @@ class Registration:
     floor: int = 0  # revisions below it were compacted
     spared: Sequence[int] = ()  # but for these
     pins: Mapping[str, Sequence[str]] = field(default_factory=dict)  # and these tokens, by revision
+    blobs: str = ""  # a folder, which may be relative to a SQLite file, or a URL; or the default
+    collecting_until: int = 0  # writers of blobs wait until then
+    frozen: Mapping[str, int] = field(default_factory=dict)  # the revision that each stays at
 
     @classmethod
     def read(cls, backend: Backend, revision: int) -> Self:
@@ -50,6 +54,11 @@ class Registration:
         descriptors = FileDescriptorSet(file=saved["files"]).SerializeToString()
         data = json.dumps({**saved, "files": base64.b64encode(descriptors).decode()}).encode()
         return Version(SCHEMA_TOKEN, version, 0, 0, None, "", data, digest(data))
+
+    def freezes(self, record: Record, time: int) -> bool:
+        """A freeze ends by itself when the entity expires or is purged."""
+        expired = record.expires is not None and record.expires <= time
+        return self.frozen.get(record.token) == record.revision and not expired
 
     def keeps(self, revision: int) -> bool:
         return revision >= self.floor or revision in self.spared

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 
 from ooctx import tokens
-from ooctx.errors import InvalidEntity, LimitExceeded, NotFound, SchemaError, quote
+from ooctx.errors import InvalidEntity, LimitExceeded, NotFound, Refused, SchemaError, quote
 from ooctx.graph.overlay import Overlay, Tracked
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN
 from ooctx.graph.stored import StoredSnapshot
-from ooctx.lifecycle import integrity, machines
+from ooctx.lifecycle import integrity, machines, shelf
+from ooctx.schema import blobs
 from ooctx.schema.fields import Values, dotted, leaves
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
@@ -29,10 +30,14 @@ class Draft:
         self.reads = Tracked(base)
         self.view = Overlay(self.reads)
         self.edits = 0  # rises whenever `view` changes
+        self.contents: dict[str, bytes] = {}  # of the blobs that are not yet stored, by hash
+        self.dry_run = False  # then they never are
         self._journal: list[tuple[str, Record | None]] = []
 
     def next_version(self, entity_type: EntityType, data: bytes) -> Record:
         """What these bytes would be if committed. Nothing is staged yet."""
+        if entity_type.message.blobs:
+            data = blobs.detach(entity_type, data, self.contents.__setitem__)
         values = entity_type.decode(data)
         token = checked_token(entity_type, values)
         check_size(token, data)
@@ -54,12 +59,22 @@ class Draft:
 
     def put(self, record: Record, transitions: Sequence[str] = ()) -> None:
         self.check_writable(record.type)
+        if record.token in self.base.registration.frozen:
+            self._check_thawed(record.token)
         earlier = self.view.replaced.get(record.token)
         if not record.deleted:
             record.transitions = " ".join(
                 [*(earlier.transitions.split() if earlier else ()), *transitions]
             )
         self._stage(record)
+
+    def _check_thawed(self, token: str) -> None:
+        if self.base.registration.freezes(self.base.stored([token])[0], self.base.time):
+            raise Refused(
+                f"{token} was frozen when it drifted. To change it, call store.thaw first.",
+                code="frozen",
+                token=token,
+            )
 
     def _stage(self, record: Record) -> None:
         self._journal.append((record.token, self.view.replaced.get(record.token)))
@@ -102,7 +117,18 @@ class Draft:
         return [(old, new) for old, new in pairs if self._differ(old, new)]
 
     def propose(self) -> tuple[Proposal, list[tuple[Record, Record]]]:
-        """Check links and unique fields, and state what must still hold at the commit."""
+        """Check links and unique fields, and state what must still hold at the commit.
+
+        The blobs that it names are stored by the time that this returns.
+        """
+        proposal, writes = self._propose()
+        with_blobs = [pair for pair in writes if pair[1].type.message.blobs]
+        if with_blobs or self.contents:
+            staged = self.view.replaced.values()
+            shelf.deposit(self.base, self.contents, staged, with_blobs, dry_run=self.dry_run)
+        return proposal, writes
+
+    def _propose(self) -> tuple[Proposal, list[tuple[Record, Record]]]:
         writes = self.writes()
         if writes and not self.base.registration.version:
             raise SchemaError("This namespace was dropped. Open it again, with a schema.")
@@ -111,7 +137,7 @@ class Draft:
         opened: list[Posting] = []
         closed: list[Posting] = []
         for before, after in writes:
-            old, new = before.postings(), self.view.postings[after.token]
+            old, new = self._postings_of(before), self.view.postings[after.token]
             opened.extend(new - old)
             closed.extend(old - new)
         existing = integrity.check(self.view, self.base, writes, opened)
@@ -140,7 +166,10 @@ class Draft:
                 machines.check_moves(twin.view, before, after, after.transitions.split(), ())
         twin.reads.versions |= self.reads.versions
         twin.reads.ranges |= self.reads.ranges
-        return twin.propose()[0]
+        return twin._propose()[0]
+
+    def _postings_of(self, stored: Record) -> set[Posting]:
+        return stored.postings()
 
     def _differ(self, old: Record, new: Record) -> bool:
         if new.deleted:

@@ -10,13 +10,14 @@ from typing import Any
 import betterproto2
 from betterproto2.casing import sanitize_name
 
+from ooctx.schema import blobs
 from ooctx.schema.catalog import Catalog, type_name
 from ooctx.schema.codec import Codec
-from ooctx.schema.entity import Entity
+from ooctx.schema.entity import BlobAttribute, Entity
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType
 from ooctx.schema.message import AnyMessage, Enum, Message
 
-RESERVED = frozenset([*dir(Entity), "on_drift"])
+RESERVED = frozenset(dir(Entity))
 """What a field's attribute must not hide. Such a field gains a trailing underscore."""
 
 PYTHON_TYPES: dict[Kind, Any] = {
@@ -94,7 +95,8 @@ def _message_class(message: MessageType, classes: Classes) -> Any:
         },
         "_hints": staticmethod(lambda: {f.attribute: _hint(f, classes) for f in fields}),
     }
-    return dataclasses.make_dataclass(
+    blobs.check_fields(message)
+    cls = dataclasses.make_dataclass(
         message.name,
         [(name, Any, spec) for name, spec in specs.items()],
         bases=(plain if message.options is None else Entity,),
@@ -103,6 +105,9 @@ def _message_class(message: MessageType, classes: Classes) -> Any:
         repr=False,
         eq=False,
     )
+    for field in message.blobs:
+        setattr(cls, field.attribute, BlobAttribute(field))
+    return cls
 
 
 def _dataclass_field(field: Field, classes: Classes) -> Any:

@@ -17,6 +17,7 @@ from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ooctx.errors import InvalidEntity, LimitExceeded, quote, suggest
+from ooctx.schema import blobs
 from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType, Values
 from ooctx.schema.wellknown import WELL_KNOWN, NaiveTime, read_float32, write_float32
@@ -149,18 +150,24 @@ class Codec:
         return codec
 
     def _read_value(self, field: Field) -> Convert | None:
+        if field.options.blob:
+            return blobs.read_plain
         if field.enum:
             names = field.enum.names
             return lambda number: names.get(number, number)
         return self._nested(field.message).to_values if field.message else _read_scalar(field)
 
     def _read_object(self, field: Field) -> Convert | None:
+        if field.options.blob:
+            return blobs.read
         if field.enum:
             enum: Convert = self.classes[field.enum.full_name]
             return enum
         return self._nested(field.message).to_object if field.message else _read_scalar(field)
 
     def _write(self, field: Field) -> Convert:
+        if field.options.blob:
+            return partial(blobs.write, field)
         if field.enum:
             return partial(_enum_number, field.enum)
         if field.message:

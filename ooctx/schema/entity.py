@@ -6,16 +6,18 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, NotFound
-from ooctx.schema.fields import Values
+from ooctx.schema.blobs import Blob, held_by
+from ooctx.schema.fields import Field, Kind, Values
 from ooctx.schema.message import Enum, Message
 from ooctx.schema.model import EntityType, Link
 from ooctx.schema.ordering import from_micros
 
 if TYPE_CHECKING:
+    from ooctx.schema.bridges import Drift
     from ooctx.schema.schema import Schema
 
 HOOKS = ("on_create", "on_update", "on_delete", "on_transition", "after_commit")
@@ -91,6 +93,12 @@ class Entity(Message):
     def after_commit(self, commit: Any) -> None:
         """Runs at most once, after a commit that changed the entity. For side effects."""
 
+    def on_drift(self, drift: Drift) -> Literal["refresh", "warn", "freeze"] | None:
+        """Chooses what `get` does on finding the stored bytes damaged, or the source changed.
+
+        None is the default: "refresh" for a type with a bridge, and "warn" for any other.
+        """
+
     def __hash__(self) -> int:
         return hash(self.ctx.token)
 
@@ -104,6 +112,12 @@ class Entity(Message):
         self.__dict__.update(_origin=origin, _source=source, _steps=())
         return self
 
+    def _twin(self) -> Self:
+        twin = super()._twin()
+        if self._type.message.blobs:
+            twin._source = None  # so that looking over its fields loads nothing
+        return twin
+
     def _become(self, origin: Origin, source: Source | None) -> Self:
         """Take on a stored version, fields and all."""
         self._take_fields(origin.data)
@@ -114,7 +128,10 @@ class Entity(Message):
         if isinstance(value, Entity) and value._origin:
             value = value.ctx.token
         if not isinstance(value, str):
-            return super()._coerce(value, store)
+            entity = super()._coerce(value, store)
+            if held_by(cls._type, bytes(entity)):  # the action would load it with full rights
+                raise ValueError("expected the content of a blob, not a reference")
+            return entity
         if tokens.prefix_of(value) != cls._type.prefix:
             raise ValueError(f"expected a token that starts with {cls._type.prefix}:")
         return store.get(value)
@@ -159,6 +176,11 @@ class Metadata:
         return digest(self._entity._origin.data).hex() if self._entity._origin else ""
 
     @property
+    def stale(self) -> bool:
+        """Whether `get` gave the last known value, since the bridge couldn't or mayn't renew it."""
+        return getattr(self._entity._origin, "stale", False)
+
+    @property
     def expires(self) -> datetime | None:
         origin = self._entity._origin
         return from_micros(origin.expires) if origin and origin.expires is not None else None
@@ -186,6 +208,31 @@ class Metadata:
         if self._entity._source is None:
             raise NotFound(f"This {self._entity._type.name} is in no store yet. Save it first.")
         return self._entity._source.store
+
+
+@dataclass(frozen=True, eq=False)
+class BlobAttribute:
+    """`document.scan`: loads the content when it is first read. The field keeps its reference."""
+
+    field: Field
+
+    def __get__(self, entity: Entity | None, owner: type | None = None) -> Any:
+        if entity is None:
+            return self
+        field, origin, source = self.field, entity._origin, entity._source
+        held = vars(entity)[field.attribute]
+        if not (isinstance(held, Blob) and origin and source):
+            return held
+        loaded = vars(entity).setdefault("_loaded", {})
+        if field.name not in loaded or loaded[field.name][0] != held:
+            if held != held_by(entity._type, origin.data).get(field.name):
+                raise NotFound(f"That blob is not the {field.name} of {origin.token}.")
+            content = source.store._blob(origin, field.name, held.sha256)
+            loaded[field.name] = held, content.decode() if field.kind is Kind.STRING else content
+        return loaded[field.name][1]
+
+    def __set__(self, entity: Entity, value: Any) -> None:
+        vars(entity)[self.field.attribute] = value
 
 
 @dataclass(frozen=True, eq=False)

@@ -154,6 +154,8 @@ def _layout(field: Field) -> str:
         one = element.message_type.name
     if field.options.blob:
         one = f"{one} in a blob"
+    if field.options.blob:
+        one = f"{one} as a blob"
     if field.kind is Kind.DECIMAL:
         one = f"{one} with {field.scale} decimals"
     if field.map_key is not None:

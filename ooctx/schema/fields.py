@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ooctx.errors import InvalidEntity, quote, suggest
@@ -79,6 +80,10 @@ class MessageType:
     descriptor: Any
     options: Any  # ooctx.EntityOptions, or None for a message that is no entity
     fields: dict[str, Field] = field(default_factory=dict)
+
+    @cached_property
+    def blobs(self) -> list[Field]:
+        return [each for each in self.fields.values() if each.options.blob]
 
     def field_named(self, name: str) -> Field:
         """The field with this name in the .proto file or in Python."""

@@ -212,8 +212,8 @@ def _same(one: Any, other: Any) -> bool:
     if type(one) is not type(other):
         return False
     if isinstance(one, Message):
-        return all(
-            _same(getattr(one, n), getattr(other, n)) for n in (*one._defaults, "_unknown_fields")
+        return all(_same(vars(one)[n], vars(other)[n]) for n in one._defaults) and (
+            one._unknown_fields == other._unknown_fields
         )
     if isinstance(one, list):
         return len(one) == len(other) and all(map(_same, one, other))

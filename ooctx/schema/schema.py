@@ -13,6 +13,7 @@ from ooctx import tokens
 from ooctx.errors import NotFound, SchemaError, quote, suggest
 from ooctx.schema import compiler
 from ooctx.schema.actions import Action, find_actions
+from ooctx.schema.bridges import Bridge, find_bridge
 from ooctx.schema.catalog import Catalog
 from ooctx.schema.classes import RESERVED, build_classes
 from ooctx.schema.declarations import declare
@@ -40,6 +41,7 @@ class Schema:
         self.catalog = Catalog([*compiler.library(), *self.files], RESERVED)
         self.classes = build_classes(self.catalog)
         self.types: dict[str, EntityType] = {}  # by prefix
+        self.bridges: dict[str, Bridge] = {}  # by prefix
         self._actions: dict[EntityType, dict[str, Action]] = {}
         for name, message in self.catalog.messages.items():
             if message.options is not None:
@@ -98,6 +100,9 @@ class Schema:
             raise SchemaError(f"{cls.__name__}.{name} hides the field of that name. Rename it.")
         if issubclass(cls, Entity):
             self._actions[cls._type] = find_actions(cls)
+            self.bridges.pop(cls._type.prefix, None)
+            if bridge := find_bridge(cls):
+                self.bridges[cls._type.prefix] = bridge
         self.classes[codec.message.full_name] = cls
         return cls
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Self, Unpack
 
@@ -17,21 +17,24 @@ from ooctx.context.pack import Pack, PackRequest
 from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, Unavailable
 from ooctx.graph import log
 from ooctx.graph.changes import Change, Version
-from ooctx.graph.record import Record
+from ooctx.graph.record import Corrupt, Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.bridging import Bridges, as_stale
+from ooctx.lifecycle.claims import ClaimCheckingUnit
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.draft import Draft
-from ooctx.lifecycle.guarded import GuardedUnit
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit
 from ooctx.lifecycle.writer import Writer
 from ooctx.query import Limits
-from ooctx.schema.entity import Entity
+from ooctx.schema.entity import Entity, Origin
 from ooctx.store.batch import Batch
 from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.outside import renew
 from ooctx.store.reading import Moment
+from ooctx.tokens import prefix_of
 
 
 class EmbeddedStore(ContextStore):
@@ -40,6 +43,7 @@ class EmbeddedStore(ContextStore):
         self.schema = timeline.schema
         self._timeline = timeline
         self._writer = Writer(timeline)
+        self._bridges = Bridges(timeline)
         self._actor = actor
         self._limits = limits
         self._policy: Policy | None = None
@@ -95,6 +99,24 @@ class EmbeddedStore(ContextStore):
     def _snapshot(self, at: Moment | None = None) -> Snapshot:
         return self._narrowed(self._stored(at))
 
+    def _records(self, tokens: Sequence[str]) -> list[Record]:
+        read = super()._records
+        return self._renewed(tokens, lambda: read(tokens))
+
+    def _renewed(self, tokens: Sequence[str], read: Callable[[], list[Record]]) -> list[Record]:
+        """What `read` gives for the tokens, once their bridges and `on_drift` have had a turn."""
+        if self._past or isinstance(self, Transaction):
+            return read()
+        bridges = self.schema.bridges
+        if not (bridges and any(prefix_of(self._canonical(t)) in bridges for t in tokens)):
+            with suppress(Corrupt):
+                return read()
+        stale = renew(self, tokens)
+        return [
+            as_stale(record) if self._canonical(token) in stale else record
+            for token, record in zip(tokens, read(), strict=True)
+        ]
+
     def _narrowed(self, snapshot: Snapshot) -> Snapshot:
         return Narrowed(snapshot, self._policy) if self._policy else snapshot
 
@@ -144,10 +166,11 @@ class EmbeddedStore(ContextStore):
         return Request(self._actor, rights=rights, **options)
 
     def _begin(self, draft: Draft, request: Request) -> Unit:
+        draft.dry_run = request.dry_run
         if self._policy:
             unrestricted = self._view()
             unrestricted._policy = None
-            unit: Unit = GuardedUnit(unrestricted._begin(draft, request), self._policy)
+            unit: Unit = ClaimCheckingUnit(unrestricted._begin(draft, request), self._policy)
         else:
             unit = Unit(self._timeline, draft, request.seed(draft.base.time))
         unit.objects.source = Batch(EmbeddedTransaction(self, unit, request), ())
@@ -194,6 +217,9 @@ class EmbeddedTransaction(EmbeddedStore, Transaction):
 
     def _stored(self, at: Moment | None = None) -> StoredSnapshot:
         return self._unit.draft.base if at is None else super()._stored(at)
+
+    def _blob(self, origin: Origin, field: str, sha256: str) -> bytes:
+        return self._unit.draft.contents.get(sha256) or super()._blob(origin, field, sha256)
 
     def _generation(self) -> Hashable:
         return self._unit.draft.edits

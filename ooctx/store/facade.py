@@ -11,13 +11,14 @@ from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
 from ooctx.store.importing import Importing
 from ooctx.store.memory import Memory
+from ooctx.store.outside import Outside
 from ooctx.store.packing import Packing
 from ooctx.store.reading import Moment, Reading
 from ooctx.store.restoring import Restoring
 from ooctx.store.writing import Writing
 
 
-class ContextStore(Finding, Importing, Memory, Restoring, Packing, Reading, Writing):
+class ContextStore(Finding, Importing, Memory, Outside, Restoring, Packing, Reading, Writing):
     """What `ooctx.open` returns. It is safe to share among threads."""
 
     @abstractmethod

@@ -1,0 +1,96 @@
+"""What a store gets from outside its database: blobs, and the entities of bridges."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
+
+from ooctx.errors import Error, InvalidEntity, LimitExceeded, Unavailable
+from ooctx.graph.record import CorruptRecord
+from ooctx.lifecycle import drifting
+from ooctx.lifecycle.shelf import blobs_of
+from ooctx.schema.entity import Origin
+from ooctx.schema.schema import Schema
+
+if TYPE_CHECKING:
+    from ooctx.store.embedded import EmbeddedStore
+
+log = logging.getLogger("ooctx")
+
+
+class Outside:
+    """A client overrides `_thaw` and `_blob`, and leaves the rest to its server."""
+
+    schema: Schema
+
+    def thaw(self, token: str) -> None:
+        """End the freeze that `on_drift` chose, and refresh the entity without asking it again."""
+        from ooctx.store.facade import Transaction
+
+        canonical, revision = self.schema.locate(token)
+        if revision is not None or isinstance(self, Transaction):
+            raise InvalidEntity(
+                "thaw makes its own commits. Give a live token to the store itself."
+            )
+        self._thaw(canonical)
+
+    def _thaw(self, token: str) -> None:
+        store = cast("EmbeddedStore", self)
+        store._require_full_rights("thaw")
+        drifting.thaw(store._timeline, store._request({}).actor, token)
+        while not store._bridges.alone(token, lambda: _renewal(store).run(token, forced=True)):
+            pass
+        store._snapshot().records([token])  # raises if there was nothing to repair it from
+
+    def _blob(self, origin: Origin, field: str, sha256: str) -> bytes:
+        """The content of a reference that the caller is known to have been shown."""
+        return blobs_of(cast("EmbeddedStore", self)._timeline.present()).get(sha256)
+
+
+def renew(store: EmbeddedStore, tokens: Iterable[str]) -> set[str]:
+    """Before a `get`: call the bridges that are due, and see to drift. Gives the stale tokens."""
+    located = map(store.schema.locate, tokens)
+    live = list(dict.fromkeys(token for token, revision in located if revision is None))
+    if store._policy:
+        live = [token for token in live if store._policy.lists(store.schema.type_of(token))]
+    store._stored().stored(live)  # one round trip for all
+    return {token for token in live if not _renew(store, token)}
+
+
+def _renew(store: EmbeddedStore, token: str) -> bool:
+    """Whether what is stored can pass for current."""
+    policy, bridges, looked = store._policy, store._bridges, False
+    while True:
+        base = store._stored()
+        (stored,) = base.stored([token])
+        live, damaged = stored.until > base.time, isinstance(stored, CorruptRecord)
+        if live and policy and not policy.visible(base, [stored]):
+            return True
+        if base.registration.freezes(stored, base.time):
+            return False
+        if not damaged and stored.type.prefix not in store.schema.bridges:
+            return True
+        verdict = None if damaged else bridges.verdict(stored, base.time)
+        if verdict is not None or looked:
+            return verdict is not False
+        try:
+            looked = bridges.alone(token, lambda: _renewal(store).run(token))
+        except Error as error:
+            log.warning("%s could not be refreshed: %s", token, error)
+            # Under a row rule, an error would tell a missing entity from a hidden one.
+            if live or damaged or (policy and policy.filters(stored.type)):
+                return False
+            if policy and not isinstance(error, Unavailable | LimitExceeded):
+                raise Unavailable(
+                    f"{token} could not be stored. The cause is in the log."
+                ) from None
+            raise
+
+
+def _renewal(store: EmbeddedStore) -> drifting.Renewal:
+    unrestricted = store._view()
+    unrestricted._policy = None
+    return drifting.Renewal(
+        store._timeline, store._writer, store._bridges, unrestricted, store._policy
+    )
