@@ -52,7 +52,8 @@ def _verb(
 ) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def verb(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await self.run(getattr(self.sync, method.__name__), *args, **kwargs)
+        bound: Callable[P, R] = getattr(self.sync, method.__name__)
+        return await self.run(bound, *args, **kwargs)
 
     return verb
 
