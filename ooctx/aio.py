@@ -131,6 +131,7 @@ class AsyncStore:
     search = _verb(ContextStore.search)
     send = _verb(ContextStore.send)
     sweep = _verb(ContextStore.sweep)
+    thaw = _verb(ContextStore.thaw)
     transition = _verb(ContextStore.transition)
     unlink = _verb(ContextStore.unlink)
     update = _verb(ContextStore.update)

@@ -33,7 +33,7 @@ from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.writer import restore_result
 from ooctx.query import Limits
 from ooctx.query.result import Result
-from ooctx.schema.entity import Entity
+from ooctx.schema.entity import Entity, Origin
 from ooctx.schema.schema import Schema
 from ooctx.store.facade import ContextStore, Transaction
 from ooctx.store.reading import Moment
@@ -195,6 +195,14 @@ class RemoteStore(ContextStore):
         since = made.since if made.HasField("since") else None
         counts = (list(made.included), dict(sorted(made.omitted.items())))
         return Pack(made.text, made.tokens, *counts, made.header.revision, since, made.tokenizer)
+
+    def _blob(self, origin: Origin, field: str, sha256: str) -> bytes:
+        holder = {"token": origin.token, "revision": origin.revision}
+        return bytes(self._send("read_blob", **holder, field=field, sha256=sha256).content)
+
+    def _thaw(self, token: str) -> None:
+        self._options({})
+        self._send("thaw", token=token)
 
     def _import_encoded(
         self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None

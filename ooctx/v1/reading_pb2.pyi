@@ -263,3 +263,27 @@ class ReadOverflowResponse(_message.Message):
     FRAGMENT_FIELD_NUMBER: _ClassVar[int]
     fragment: bytes
     def __init__(self, fragment: _Optional[bytes] = ...) -> None: ...
+
+class ReadBlobRequest(_message.Message):
+    __slots__ = ("token", "field", "sha256", "offset", "revision")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    field: str
+    sha256: str
+    offset: int
+    revision: int
+    def __init__(self, token: _Optional[str] = ..., field: _Optional[str] = ..., sha256: _Optional[str] = ..., offset: _Optional[int] = ..., revision: _Optional[int] = ...) -> None: ...
+
+class ReadBlobResponse(_message.Message):
+    __slots__ = ("header", "content", "size")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    content: bytes
+    size: int
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., content: _Optional[bytes] = ..., size: _Optional[int] = ...) -> None: ...

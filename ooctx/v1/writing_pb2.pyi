@@ -342,3 +342,15 @@ class ImportResponse(_message.Message):
     header: _common_pb2.Header
     counts: _containers.RepeatedCompositeFieldContainer[ImportResponse.Counts]
     def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., counts: _Optional[_Iterable[_Union[ImportResponse.Counts, _Mapping]]] = ...) -> None: ...
+
+class ThawRequest(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...
+
+class ThawResponse(_message.Message):
+    __slots__ = ("header",)
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    header: _common_pb2.Header
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ...) -> None: ...

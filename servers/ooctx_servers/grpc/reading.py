@@ -10,6 +10,7 @@ from ooctx.errors import InvalidEntity, NotFound, QueryError, quote, suggest
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.query import Limits
+from ooctx.schema.blobs import held_by
 from ooctx.schema.ordering import from_micros
 from ooctx.v1 import reading_pb2 as pb
 from ooctx.v1 import value_pb2
@@ -147,4 +148,30 @@ def read_index(call: Call, request: pb.ReadIndexRequest) -> pb.ReadIndexResponse
     return response
 
 
-VERBS = [get_schema, describe, get_head, get, batch_get, find, query, history, read_index]
+def read_blob(call: Call, request: pb.ReadBlobRequest) -> pb.ReadBlobResponse:
+    """A hash grants nothing: the caller must be able to see it in the entity."""
+    token, pinned = call.store.schema.locate(request.token)
+    for revision in dict.fromkeys([None, request.revision or pinned]):
+        snapshot = call.store._snapshot(revision)
+        (record,) = snapshot.records([token])
+        blob = held_by(record.type, record.data).get(request.field) if record else None
+        if record and blob and blob.sha256 == request.sha256:
+            content = call.store._blob(record, request.field, blob.sha256)
+            part = content[request.offset :][: call.reply_bytes * 7 // 8]
+            header = {"revision": snapshot.revision}
+            return pb.ReadBlobResponse(header=header, content=part, size=len(content))
+    raise NotFound(f"That blob is not the {quote(request.field)} of {token}.")
+
+
+VERBS = [
+    read_blob,
+    get_schema,
+    describe,
+    get_head,
+    get,
+    batch_get,
+    find,
+    query,
+    history,
+    read_index,
+]

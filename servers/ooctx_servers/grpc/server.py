@@ -19,6 +19,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from ooctx.client.messages import SERVICE
 from ooctx.errors import InvalidEntity, PermissionDenied, Unavailable, quote
 from ooctx.schema import compiler
+from ooctx.schema.blobs import MAX_BLOB_BYTES
 from ooctx.schema.schema import Schema
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
@@ -28,7 +29,6 @@ MAX_REQUEST_BYTES = 32 * 2**20
 _WORKERS = 128  # made on demand; this many slow hooks or queries may run before a call must wait
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the calls
-    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     ("grpc.max_metadata_size", 64 * 1024),  # a role may travel in it
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
@@ -116,7 +116,10 @@ class Server:
         await asyncio.to_thread(pool.shutdown)
 
     async def _listen(self) -> tuple[grpc.aio.Server, Any]:
-        server = grpc.aio.server(handlers=[self._service.handlers()], options=_OPTIONS)
+        has_blobs = any(each.message.blobs for each in self._store.schema.types.values())
+        largest = MAX_REQUEST_BYTES + (MAX_BLOB_BYTES if has_blobs else 0)
+        options = [*_OPTIONS, ("grpc.max_receive_message_length", largest)]
+        server = grpc.aio.server(handlers=[self._service.handlers()], options=options)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)

@@ -28,6 +28,11 @@ def checkpoint(call: Call, request: pb.CheckpointRequest) -> Any:
     return _response("checkpoint", call, request, result)
 
 
+def thaw(call: Call, request: pb.ThawRequest) -> pb.ThawResponse:
+    call.store.thaw(request.token)
+    return pb.ThawResponse(header={"revision": call.store.revision})
+
+
 def _response(verb: str, call: Call, request: Any, result: Any) -> Any:
     response = METHODS[verb].response()
     if request.options.dry_run:
@@ -105,4 +110,4 @@ def _masked_fields(call: Call, request: pb.UpdateRequest) -> dict[str, Any]:
     return fields
 
 
-VERBS = [batch_write, checkpoint]
+VERBS = [batch_write, checkpoint, thaw]
