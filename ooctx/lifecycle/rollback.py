@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, NotFound, quote, suggest
 from ooctx.graph.snapshot import Snapshot
+from ooctx.graph.stored import StoredSnapshot
 from ooctx.lifecycle.commands import Procedure
 from ooctx.lifecycle.unit import Unit
 from ooctx.schema.schema import Schema
@@ -28,7 +30,7 @@ class Rollback(Procedure):
         # On today's clock, so that what has expired since doesn't come back.
         past = unit.timeline.at(revision, draft.base.time)
         in_scope = _scope_test(draft.view.schema, self.scope)
-        changed = sorted(filter(in_scope, {*_written_since(unit, revision), *draft.view.replaced}))
+        changed = sorted(filter(in_scope, {*_written_since(unit, past), *draft.view.replaced}))
 
         mark = draft.mark()
         pairs = zip(past.records(changed), draft.view.records(changed), strict=True)
@@ -50,8 +52,13 @@ def _revision_of(snapshot: Snapshot, name: str) -> int:
     raise NotFound(f"There is no checkpoint {quote(name)}. {suggest(name, names)}")
 
 
-def _written_since(unit: Unit, revision: int) -> Iterator[str]:
-    timeline, newest = unit.timeline, unit.draft.base.revision
+def _written_since(unit: Unit, past: StoredSnapshot) -> Iterator[str]:
+    timeline, present = unit.timeline, unit.draft.base
+    revision, newest = past.revision, present.revision
+    if revision < present.registration.floor:  # the log no longer says, so any may have changed
+        for snapshot, entity_type in product((past, present), timeline.schema.types.values()):
+            yield from snapshot.filed(entity_type.key_index)
+        return
     for start in range(revision, newest, _PAGE):
         for entry in timeline.backend.log(start, min(_PAGE, newest - start)):
             yield from timeline.entity_tokens(entry)

@@ -99,7 +99,12 @@ def _write_json(cls: type, value: Any) -> Any:
 
 
 def _in_order(value: Any) -> Any:
-    """JSON data with sorted keys, since upb's order differs from run to run."""
+    """JSON data with sorted keys, since upb's order differs from run to run.
+
+    Protobuf keeps every number as a double, so whole ones become integers again.
+    """
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+        return int(value)
     if isinstance(value, dict):
         return {key: _in_order(value[key]) for key in sorted(value)}
     return list(map(_in_order, value)) if isinstance(value, list | tuple) else value

@@ -7,11 +7,13 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx.errors import Conflict, InvalidEntity, NotFound, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.writer import RETRY_SECONDS
+from ooctx.schema.declarations import parse_lifetime
 from ooctx.schema.entity import Entity
 from ooctx.store.reading import Reading
 from ooctx.store.writing import Writing, _checked
@@ -80,3 +82,12 @@ def check_name(what: str, name: str) -> None:
 def check_share(name: str, value: float | None) -> None:
     if value is not None and not (type(value) in (int, float) and 0 <= value <= 1):
         raise InvalidEntity(f"`{name}` is a number from 0 to 1, not {quote(value)}.")
+
+
+def lifetime_of(ttl: str | timedelta | float | None) -> timedelta | None:
+    if ttl is None:
+        return None
+    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    if span := parse_lifetime(f"{seconds:f}s" if isinstance(seconds, int | float) else str(ttl)):
+        return span
+    raise InvalidEntity(f'`ttl` takes "15m", a timedelta or seconds, not {quote(ttl)}.')

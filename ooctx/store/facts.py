@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx import tokens
 from ooctx.context.facts import FACT, check_glob, check_path, checked_value
-from ooctx.errors import Conflict, InvalidEntity, NotFound, quote
+from ooctx.errors import Conflict, NotFound, quote
 from ooctx.lifecycle.commands import WriteOptions
-from ooctx.schema.declarations import parse_lifetime
-from ooctx.store.composing import check_share
+from ooctx.store.composing import check_share, lifetime_of
 
 if TYPE_CHECKING:
     from ooctx.store.facade import Transaction
@@ -31,7 +30,7 @@ class Facts(MutableMapping[str, Any]):
         self._store = store
 
     def __getitem__(self, path: str) -> Any:
-        return checked_value(self.entity(path).value)
+        return self.entity(path).value
 
     def __setitem__(self, path: str, value: Any) -> None:
         self.set(path, value)
@@ -93,7 +92,7 @@ class Facts(MutableMapping[str, Any]):
         """
         check_path(path)
         check_share("importance", importance)
-        value, lifetime = checked_value(value), _lifetime(ttl)
+        value, lifetime = checked_value(value), lifetime_of(ttl)
 
         def write(store: Transaction) -> Any:
             fact = store._get_or_none(self.token(path)) or store._built_in("Fact", path=path)
@@ -115,15 +114,3 @@ class Facts(MutableMapping[str, Any]):
 def _missing(path: str) -> NoSuchFact:
     hint = " To read by a glob, use facts.glob." if "*" in str(path) else ""
     return NoSuchFact(f"There is no fact at {quote(path)}.{hint}")
-
-
-def _lifetime(ttl: str | timedelta | float | None) -> timedelta | None:
-    if ttl is None:
-        return None
-    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
-    lifetime = parse_lifetime(f"{seconds:f}s" if isinstance(seconds, int | float) else str(ttl))
-    if not lifetime:
-        raise InvalidEntity(
-            f'`ttl` is a lifetime such as "15m", a timedelta or seconds, not {quote(ttl)}.'
-        )
-    return lifetime

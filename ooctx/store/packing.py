@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx.context import pack as packs
 from ooctx.context.pack import Format, Pack, PackRequest, Tokenizer
@@ -11,16 +11,16 @@ from ooctx.context.pack.scope import Scope, pinned
 from ooctx.errors import InvalidEntity, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.query.result import Edge, Path, Result
-from ooctx.schema.declarations import parse_lifetime
 from ooctx.schema.entity import Entity
-from ooctx.store.reading import Reading
-from ooctx.store.writing import Writing
-from ooctx.tokens import BUILT_IN
+from ooctx.store.composing import Composing, lifetime_of
+
+if TYPE_CHECKING:
+    from ooctx.store.facade import Transaction
 
 Roots = str | Entity | Result | Iterable[str | Entity | Result]
 
 
-class Packing(Reading, Writing):
+class Packing(Composing):
     def pack(
         self,
         tokens: Roots,
@@ -61,18 +61,22 @@ class Packing(Reading, Writing):
         relations, snapshot = _relations(via), self._snapshot()
         request = PackRequest(roots + matches, depth=depth, via=relations, focus=focus)
         Scope(request, snapshot, self._snapshot).check_roots()
-        handoff = self.schema.class_of(self.schema.types[BUILT_IN])(
-            roots=list(request.roots),
-            depth=0 if relations == () else DEFAULT_DEPTH if depth is None else depth,
-            via=list(relations or ()),
-            focus=focus or "",
-            note=note,
-            # A repeat must send the same fields, so there the commit's own revision stands in.
-            revision=0 if options.get("request_id") else snapshot.revision,
-            expire_time=None if ttl is None else snapshot.now + _lifetime(ttl),
-        )
-        saved = self._save(handoff, options)
-        return saved if options.get("dry_run") else saved.ctx.token
+        lifetime = lifetime_of(ttl)
+
+        def write(store: "Transaction") -> Any:
+            handoff = store._built_in(
+                "Handoff",
+                roots=list(request.roots),
+                depth=0 if relations == () else DEFAULT_DEPTH if depth is None else depth,
+                via=list(relations or ()),
+                focus=focus or "",
+                note=note,
+                revision=store.revision,
+                expire_time=store.now + lifetime if lifetime else None,
+            )
+            return store.save(handoff).ctx.token
+
+        return self._atomically(write, options)
 
     def _pack(self, request: PackRequest) -> Pack:
         return packs.pack(request, self._snapshot(), self._snapshot)
@@ -97,13 +101,6 @@ class Packing(Reading, Writing):
             else:
                 roots[pinned(*self.schema.locate(each))] = None
         return tuple(roots), tuple(matches)
-
-
-def _lifetime(ttl: str | timedelta | float) -> timedelta:
-    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
-    if span := parse_lifetime(f"{seconds:f}s" if isinstance(seconds, int | float) else str(ttl)):
-        return span
-    raise InvalidEntity(f'`ttl` takes "15m", a timedelta or seconds, not {quote(ttl)}.')
 
 
 def _relations(via: str | Iterable[str] | None) -> tuple[str, ...] | None:

@@ -172,7 +172,7 @@ class Shape:
         if kind is Kind.STRING:
             return word(value)
         if kind is Kind.JSON:
-            return compact_json(_whole_numbers(value))
+            return compact_json(value)
         if kind is not Kind.MESSAGE:
             return _scalar(value) or '""'
         cells = [member.text(value) for member in self._members]
@@ -191,7 +191,7 @@ class Shape:
         if self.field.message:
             return {member.name: member.plain(value) for member in self._members}
         if self.field.kind is Kind.JSON or (isinstance(value, float) and math.isfinite(value)):
-            return _whole_numbers(value)
+            return value
         return _time(value) if isinstance(value, datetime) else _scalar(value)
 
 
@@ -224,13 +224,3 @@ def _time(time: datetime) -> str:
 
 def _fraction(nanos: int) -> str:
     return f".{nanos:09}".rstrip("0") if nanos else ""
-
-
-def _whole_numbers(value: Any) -> Any:
-    """Protobuf keeps every JSON number as a float, and an object's keys in no fixed order."""
-    if isinstance(value, dict):
-        return {key: _whole_numbers(value[key]) for key in sorted(value)}
-    if isinstance(value, list):
-        return list(map(_whole_numbers, value))
-    whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
-    return int(value) if whole else value

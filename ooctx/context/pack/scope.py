@@ -121,7 +121,7 @@ class Scope:
                 self.expired.append(token)
                 continue
             values = record.values
-            revision = values["revision"] or record.revision or self._present.revision
+            revision = values["revision"]
             self.handoffs.append(Handoff(pinned(token, pin), values["note"], revision))
             if pin is None:
                 self.since = revision if self.since is None else min(self.since, revision)
