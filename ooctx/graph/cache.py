@@ -2,15 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 from ooctx.graph.record import Record
 from ooctx.graph.registration import Registration
+from ooctx.schema.fields import Field, Kind, MessageType
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Head, Posting
 
 DEFAULT_BYTES = 512 * 2**20
+
+_SPELLING_BYTES = 120
 
 
 class Table(dict[Any, Any]):
@@ -34,9 +38,10 @@ class Cache:
         self.newer_schema: Schema | None = None  # the store's, where it isn't this process's
         self.fault = ""  # why this process's schema can't read the store
         self.last_time = (0, 0)  # the revision whose time was last asked for, and that time
-        self.records = Table(head.revision, _record_bytes)
+        self.records = Table(head.revision, partial(_record_bytes, cache(_footprint)))
         self._born = head.revision
         self._tables: dict[tuple[str, str], Table] = {}
+        self._spellings: dict[str, str] = {}  # one string a token; sys.intern may never free any
         self._limit = limit
         self._used = 0
         self._lock = threading.RLock()
@@ -52,9 +57,16 @@ class Cache:
         return table
 
     def remember(self, table: Table, revision: int, entries: dict[Any, Any]) -> None:
-        """Keep what was read at `revision`, unless it may have changed since."""
+        """Keep what was read at `revision`, unless it may have changed since.
+
+        Tokens in `entries` are replaced by equal ones that all tables share.
+        """
         with self._lock:
             if table.changed <= revision:
+                if table is not self.records:
+                    shared = self._spellings.setdefault
+                    for key, tokens in entries.items():
+                        entries[key] = tuple(map(shared, tokens, tokens))
                 self._keep(table, entries)
 
     def advance(self, head: Head, records: Sequence[Record], postings: Iterable[Posting]) -> None:
@@ -75,10 +87,16 @@ class Cache:
         self._forget(table, None, entries.keys() & table.keys())
         self._used += sum(map(table.weigh, entries.values()))
         table.update(entries)
-        while self._used > self._limit:
-            # The oldest quarter goes. A hit then costs no bookkeeping, and hot entries soon return.
-            for each in (self.records, *self._tables.values()):
-                self._forget(each, None, list(islice(each, len(each) // 4 + 1)))
+        if self._used + _SPELLING_BYTES * len(self._spellings) > self._limit:
+            self._spellings.clear()
+            self._evict()
+            while self._used > max(self._limit, 0):
+                self._evict()
+
+    def _evict(self) -> None:
+        # The oldest quarter goes. A hit then costs no bookkeeping, and hot entries soon return.
+        for each in (self.records, *self._tables.values()):
+            self._forget(each, None, list(islice(each, len(each) // 4 + 1)))
 
     def _forget(self, table: Table, changed: Head | None, keys: Iterable[Any]) -> None:
         if changed:
@@ -88,11 +106,22 @@ class Cache:
                 self._used -= table.weigh(table.pop(key))
 
 
-def _record_bytes(record: Record) -> int:
-    # An estimate that counts on its being decoded, which swells small fields most.
-    size = len(record.data)
-    return 600 + 2 * size + 8 * min(size, 4096)
+def _record_bytes(footprint: Callable[[MessageType], tuple[int, int]], record: Record) -> int:
+    fixed, for_each_byte = footprint(record.type.message)
+    return fixed + for_each_byte * len(record.data)
+
+
+def _footprint(message: MessageType) -> tuple[int, int]:
+    """An estimate for a decoded record: bytes whatever it holds, and bytes for each stored one."""
+    messages, fields = [message], list[Field]()
+    for each in messages:  # which grows on the way
+        fields += each.fields.values()
+        messages += {f.message for f in each.fields.values() if f.message} - {*messages}
+    # An item of a list may take a few bytes stored, and hundreds as Python objects.
+    swells = any(field.many or field.kind is Kind.JSON for field in fields)
+    return 400 + 150 * len(messages) + 70 * len(fields), 22 if swells else 3
 
 
 def _tokens_bytes(tokens: tuple[str, ...]) -> int:
-    return 120 + 72 * len(tokens)
+    # As if no string were shared, since the others that share it may go first.
+    return 200 + (len(tokens) * (64 + len(tokens[0])) if tokens else 0)

@@ -19,8 +19,8 @@ class Record:
     """Nothing may change a record or its `values`: callers outside ooctx get copies."""
 
     __slots__ = (
-        "_values",
         "data",
+        "decoded",
         "expires",
         "masked",
         "revision",
@@ -36,13 +36,14 @@ class Record:
         self, entity_type: EntityType, stored: Version, values: Values | None = None
     ) -> None:
         self.type = entity_type
-        self.token, self.version, self.revision, self.time = stored[:4]
-        self.expires = expires = stored.expires
-        self.transitions, data = stored.transitions, stored.data
+        self.token, self.version, self.revision, self.time, expires, self.transitions, data, _ = (
+            stored
+        )
+        self.expires = expires
         self.data = data or b""
         # The time from which reads no longer see it.
         self.until = _NEVER_SEEN if data is None else math.inf if expires is None else expires
-        self._values = values
+        self.decoded = values  # `values`, once they were asked for
         self.masked: tuple[Hashable, Record] | None = None  # as the last role to look saw it
 
     @classmethod
@@ -60,9 +61,9 @@ class Record:
     @property
     def values(self) -> Values:
         """Its fields as plain data, decoded on first use."""
-        values = self._values
+        values = self.decoded
         if values is None:
-            values = self._values = self.type.decode(self.data)
+            values = self.decoded = self.type.decode(self.data)
         return values
 
     def unseen(self) -> None:
@@ -75,7 +76,7 @@ class Record:
         return Version(*where, self.transitions, self.data, digest(self.data))
 
     def committed(self, revision: int, time: int) -> Record:
-        return Record(self.type, self.stored()._replace(revision=revision, time=time), self._values)
+        return Record(self.type, self.stored()._replace(revision=revision, time=time), self.decoded)
 
     def postings(self) -> set[Posting]:
         """Its entries in every index of its type."""

@@ -8,9 +8,12 @@ from ooctx.graph.cache import DEFAULT_BYTES, Cache, Table
 from ooctx.graph.record import Record, verified
 from ooctx.graph.registration import Registration
 from ooctx.graph.snapshot import Snapshot, Tokens
+from ooctx.graph.targets import targets_reader
 from ooctx.schema.model import Index, Link
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Backend, Head, Range
+
+_FEW_SOURCES = 200
 
 GRACE_SECONDS = 0.5
 """Compaction announces itself this long before it deletes, so a younger snapshot needn't check."""
@@ -67,13 +70,13 @@ class StoredSnapshot(Snapshot):
         time = self.time
         return [r if r.until > time else r.unseen() for r in self.stored(tokens)]
 
-    def stored(self, tokens: Sequence[str]) -> Sequence[Record]:
+    def stored(self, tokens: Sequence[str], *, keep: bool = True) -> Sequence[Record]:
         """What is kept for each token, even if it is deleted, expired or was never written."""
         table, revision = self._cache.records, self.revision
         hits: list[Any] = list(map(table.get, tokens))
         if table.changed > revision:
             hits = [hit if hit and hit.revision <= revision else None for hit in hits]
-        return hits if all(hits) else self._fill(table, tokens, hits, self._read)
+        return hits if all(hits) else self._fill(table if keep else None, tokens, hits, self._read)
 
     def lookup(
         self, index: Index, keys: Sequence[str], limit: int | None = None
@@ -120,7 +123,9 @@ class StoredSnapshot(Snapshot):
         if found is None:
             found = self._backend.scan(Range(index.name, low, high), self.revision, limit)
             self.check_kept()
-            self._cache.remember(table, self.revision, {(low, high, limit): found})
+            entry = {(low, high, limit): found}
+            self._cache.remember(table, self.revision, entry)
+            (found,) = entry.values()
         return found
 
     def last(self, index: Index) -> str | None:
@@ -129,12 +134,19 @@ class StoredSnapshot(Snapshot):
         return found[0] if found else None
 
     def _named_targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
-        derive = super()._named_targets
         if link.source.expiring:
-            return derive(link, sources)
+            return super()._named_targets(link, sources)
         table = self._cache.table("targets", link.name)
         hits = self._peek(table, sources)
-        return self._fill(table, sources, hits, lambda s: derive(link, s)) if None in hits else hits
+        if None in hits:
+            return self._fill(table, sources, hits, lambda s: self._read_targets(link, s))
+        return hits
+
+    def _read_targets(self, link: Link, sources: list[str]) -> list[Tokens]:
+        read, time = targets_reader(self.schema, link), self.time
+        # A wide walk would flood the cache with records that it only passes through.
+        records = self.stored(sources, keep=len(sources) <= _FEW_SOURCES)
+        return [read(r) if r.until > time else r.unseen() or () for r in records]
 
     def _lookup_starts(
         self, index: Index, keys: Sequence[str], hits: list[Any], limit: int
@@ -159,7 +171,7 @@ class StoredSnapshot(Snapshot):
 
     def _fill(
         self,
-        table: Table,
+        table: Table | None,
         keys: Sequence[str],
         hits: list[Any],
         read: Callable[[list[str]], Sequence[Any]],
@@ -167,18 +179,18 @@ class StoredSnapshot(Snapshot):
         """The hits, with every miss among them read in one batch."""
         missing = list({key: None for key, hit in zip(keys, hits, strict=True) if hit is None})
         entries = dict(zip(missing, read(missing), strict=True))
-        self._cache.remember(table, self.revision, entries)
+        if table is not None:
+            self._cache.remember(table, self.revision, entries)
         return list(map(entries.get, keys, hits))
 
     def _read(self, tokens: list[str]) -> list[Record]:
-        type_of = self.schema.type_of
         found = {version.token: version for version in self._backend.read(tokens, self.revision)}
         self.check_kept(tokens)
         return [
-            verified(type_of(token), found[token])
-            if token in found
-            else Record.absent(type_of(token), token)
-            for token in tokens
+            verified(its_type, version) if version else Record.absent(its_type, token)
+            for token, its_type, version in zip(
+                tokens, map(self.schema.type_of, tokens), map(found.get, tokens), strict=True
+            )
         ]
 
     def _read_keys(self, index: Index, keys: list[str], limit: int | None = None) -> list[Tokens]:
