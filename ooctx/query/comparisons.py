@@ -39,9 +39,11 @@ def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
         )
         if subject.stored and its_symbol and symbol != "<>"
     ]
-    first, second = left.evaluate, right.evaluate
+    first, second, fixed = left.evaluate, right.evaluate, not right.reads
     return Expr(
-        lambda frame: values.compare(frame.run, first(frame), second(frame), symbol),
+        lambda frame: values.compare(
+            frame.run, first(frame), second(frame), symbol, constant=fixed
+        ),
         BOOLEAN,
         reads_of(left, right),
         tests=tuple(tests),

@@ -12,6 +12,7 @@ from ooctx.query.limits import Run
 from ooctx.query.values import Column
 
 BATCH = 16_384
+_SLICE = 4096  # of one long group: few enough entities to stay in the CPU's cache between steps
 _ROWS = tuple(range(BATCH))  # a range would make each number anew
 _WINDOW_GROWTH = 16
 _LARGEST_WINDOW = 4096
@@ -94,8 +95,8 @@ class Frame(dict[int, Column]):
 
     def _in_batches(self, slot: int, groups: Sequence[Column], skip: int) -> Iterator[Frame]:
         if self.size == 1:
-            for at in range(skip, len(groups[0]), BATCH):
-                yield from self.spread(slot, [groups[0][at : at + BATCH]])
+            for at in range(skip, len(groups[0]), _SLICE):
+                yield from self.spread(slot, [groups[0][at : at + _SLICE]])
             return
         owners = chain.from_iterable(map(repeat, range(self.size), map(len, groups)))
         rows, items = islice(owners, skip, None), islice(chain.from_iterable(groups), skip, None)

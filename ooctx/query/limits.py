@@ -22,7 +22,7 @@ class Limits:
     text_length: int = 20_000  # characters
     nesting: int = 100  # levels of an expression or a parameter, and nodes in one MATCH
     rows: int = 200_000  # in the result
-    work: int = 25_000_000  # rows, edges and list items handled on the way
+    work: int = 10_000_000  # rows, edges and list items handled on the way
     values: int = 5_000_000  # kept in memory to sort, group, collect or return
     seconds: float = 10.0
     hops: int = 3  # where an edge with no upper bound stops

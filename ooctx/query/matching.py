@@ -142,7 +142,9 @@ class _Planner:
         course = Course(stride, near, self.context.identity(far.name) if known else far.slot)
         self._add(variable_hops(course) if stride.variable_length else hop(course))
         if known:
-            self._add(steps.where(f"it ends at {far}", _same(course.end_slot, far.slot), completes=True))
+            self._add(
+                steps.where(f"it ends at {far}", _same(course.end_slot, far.slot), completes=True)
+            )
         elif stride.variable_length and len(stride.passable) > 1:
             self._add(steps.where(f"it ends at {far}", _labelled(far)))
 

@@ -148,11 +148,15 @@ def _collapse(context: Context, slots: list[int]) -> Step:
             yield frame if len(rows) == frame.size else frame.take(list(rows.values()))
 
     def apply_to_one(frames: Iterable[Frame], start: Frame) -> Iterator[Frame]:
+        seen: dict[object, None] = {}
         for frame in frames:  # no other column is read again, so which rows they were is no matter
-            different = list(dict.fromkeys(frame[slots[0]]))
-            batch = start.take([0] * len(different))
-            batch[slots[0]], batch.want = different, frame.want
-            yield batch
+            fresh = dict.fromkeys(frame[slots[0]])
+            if different := [each for each in fresh if each not in seen] if seen else list(fresh):
+                seen |= fresh
+                start.run.fit(len(seen))
+                batch = start.take([0] * len(different))
+                batch[slots[0]], batch.want = different, frame.want
+                yield batch
 
     names = ", ".join(shown(context.identities[slot]) for slot in slots)
     text = f"Collapse duplicates of {names}"

@@ -184,10 +184,10 @@ def _compare(symbol: str, a: Any, b: Any) -> bool | None:
     return _COMPARISONS[symbol](*pair) if pair and type(a) in _ORDERED else None
 
 
-def compare(run: Run, left: Column, right: Column, symbol: str) -> Column:
+def compare(run: Run, left: Column, right: Column, symbol: str, *, constant: bool) -> Column:
+    """`constant` says that `right` holds one value throughout."""
     run.spend()
-    left_types, right_types = types_in(left), types_in(right)
-    types = left_types | right_types
+    types = types_in(left) | ({type(right[0])} if constant else types_in(right))
     if native(types - _NULL):
         return strict(_COMPARISONS[symbol], (left, right), NoneType in types)
     run.spend(4 * len(left) + bulk(run, left))
