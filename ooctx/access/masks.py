@@ -94,6 +94,6 @@ def _counterparts(
     if changed and gone and gone != changed[: len(gone)]:
         raise PermissionDenied(
             f"{dotted(path)} has fields that this role can't see, and it isn't clear which "
-            "elements they belong to now. Edit elements in one write, and move or remove in another."
+            "elements they belong to now. Edit elements in one write, and move them in another."
         )
     return pairs + [(new[position], old[position]) for position in gone if changed]

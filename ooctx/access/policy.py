@@ -45,9 +45,8 @@ class Policy:
                     *self.schema.actions(entity_type),
                 ]
                 if name != "*" and name not in offered:
-                    raise NotFound(
-                        f"{entity_type.name} has nothing to call named {quote(name)}. {suggest(name, offered)}"
-                    )
+                    choices = suggest(name, offered)
+                    raise NotFound(f"{entity_type.name} offers no {quote(name)}. {choices}")
                 self._calls.add((entity_type, name))
         for name, text in self.role.where.items():
             entity_type = self.schema.type_named(name)

@@ -225,7 +225,7 @@ class Unit:
         else:
             hidden = () if self.depth else self._schema.actions(entity._type)
             moves = machines.check_moves(self.draft.view, before, after, entity._steps, hidden)
-            if not moves and data == before.data:
+            if not moves and after.data == before.data:
                 self.objects.keep(entity, before)
                 return before, None
         self.draft.put(after, [move.name for move in moves])

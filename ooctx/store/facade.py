@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
+from ooctx.access.role import Role
 from ooctx.graph.changes import Change
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
@@ -32,6 +34,14 @@ class ContextStore(Finding, Importing, Memory, Outside, Restoring, Packing, Read
     @abstractmethod
     def at(self, moment: Moment) -> ContextStore:
         """A read-only store as of a revision, a time or a checkpoint."""
+
+    @abstractmethod
+    def as_actor(self, actor: str) -> ContextStore:
+        """The same store, with another name on its commits."""
+
+    @abstractmethod
+    def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> ContextStore:
+        """The same store, with only that role's rights. `params` fill in its row rules."""
 
     @abstractmethod
     def close(self) -> None:

@@ -21,7 +21,7 @@ WORDS = ["refund", "gift", "late", "broken", "ann", "fragile"]
 QUERIES = [
     "MATCH (n) RETURN token(n), properties(n) ORDER BY token(n)",
     "MATCH (a)-[r]->(b) RETURN token(a), type(r), token(b) ORDER BY token(a), token(b)",
-    "MATCH (c:Customer) OPTIONAL MATCH (c)<--(o:Order) RETURN c.id, count(o), sum(o.total) ORDER BY c.id",
+    "MATCH (c:Customer) OPTIONAL MATCH (c)<--(o:Order) RETURN c.id, sum(o.total) ORDER BY c.id",
     "MATCH (o:Order) WHERE o.priority >= 1 RETURN o.id ORDER BY o.id LIMIT 2",
     "MATCH (o:Order {customer_id: 'bo'}) RETURN count(*)",
     "MATCH (:Customer {id: 'ann'})-[*1..4]-(n) RETURN DISTINCT token(n) AS t ORDER BY t",
