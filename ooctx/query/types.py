@@ -52,6 +52,8 @@ def list_of(element: Type) -> Type:
 
 
 def of_field(field: Field) -> Type:
+    if field.options.blob:  # a query sees its size and hash
+        return Type("map")
     one = Type(_KINDS[field.kind], message=field.message, field=field)
     if field.many:
         return Type("list" if field.repeated else "map", element=one)
