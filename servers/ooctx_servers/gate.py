@@ -1,0 +1,215 @@
+"""Who is calling: from an API key to the view of the store that it opens, for every door.
+
+with Gate("shop.db", "server.toml") as gate:
+    store = gate.admit(secret).store
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from ooctx import opening
+from ooctx.errors import Error, InvalidEntity, NotFound, PermissionDenied, Unavailable, quote
+from ooctx.schema.schema import Schema
+from ooctx.store.embedded import EmbeddedStore
+from ooctx.store.facade import ContextStore
+from ooctx_servers import config, keys
+from ooctx_servers.allowance import Allowance
+from ooctx_servers.config import Config, dotted
+
+log = logging.getLogger("ooctx.gate")
+
+
+class Unauthenticated(PermissionDenied):
+    status = "UNAUTHENTICATED"
+
+
+@dataclass(eq=False)
+class Pass:
+    """What a key opens. It is `ended` once the key is revoked or its rights are changed."""
+
+    key: str  # its name, or empty on a server without keys
+    store: EmbeddedStore
+    sight: str  # equal for passes that see the same data
+    allowance: Allowance
+    ended: Error | None = None
+
+
+class Gate:
+    """Opens the namespaces, and follows the file's keys, roles and limits as they change.
+
+    `store` is an open store, which stays the caller's to close, or the location of the namespaces
+    that name none. `app` is for those that name none. `namespace` and `actor` are for callers
+    without a key.
+    """
+
+    def __init__(
+        self,
+        store: ContextStore | opening.StrPath,
+        file: opening.StrPath | None = None,
+        *,
+        app: Path | None = None,
+        namespace: str = "default",
+        actor: str = "",
+    ) -> None:
+        self._file = Path(file) if file else None
+        self._stamp = self._file_stamp()
+        self.config = config.load(self._file) if self._file else Config()
+        self.keyed = False  # once true it stays so, whatever becomes of the file
+        self.stores: dict[str, EmbeddedStore] = {}
+        self._namespace = store.namespace if isinstance(store, EmbeddedStore) else namespace
+        self._passes: dict[str, Pass] = {}  # by a key's hash, or without keys by namespace
+        self._refreshing = threading.Lock()
+        with ExitStack() as self._opened:
+            self._open(store, app, actor)
+            if problems := self._issue(self.config):
+                raise problems[0]
+            self._opened = self._opened.pop_all()
+
+    def admit(self, secret: str | None, namespace: str = "") -> Pass:
+        """The caller's pass. A namespace, if it names one, must be its key's."""
+        self.refresh()
+        if not self.keyed:
+            return self._without_key(namespace)
+        if not secret:
+            raise Unauthenticated(
+                "This server needs an API key. Set OOCTX_API_KEY, or send "
+                "`authorization: Bearer KEY`."
+            )
+        found = self._passes.get(keys.digest(secret))
+        if found is None or not found.key:
+            raise _unknown_key()
+        if namespace not in ("", found.store.namespace):
+            raise PermissionDenied(
+                f"This key is for the namespace {quote(found.store.namespace)}. Name no other."
+            )
+        return found
+
+    def check(self, held: Pass) -> None:
+        """For what outlasts a call, such as a stream: raises if the pass has ended."""
+        self.refresh()
+        if held.ended:
+            raise type(held.ended)(str(held.ended))
+
+    def refresh(self) -> None:
+        """Read the file again if it has changed. A faulty one changes nothing."""
+        if self._file is None or self._file_stamp() == self._stamp:
+            return
+        with self._refreshing:
+            if (stamp := self._file_stamp()) == self._stamp:
+                return
+            try:
+                for problem in self._issue(config.load(self._file)):
+                    log.error("A key is refused. %s", str(problem))
+                log.info("Read the keys, roles and limits again")
+            except Error as error:
+                log.error("The keys stay as they were. %s", str(error))
+            self._stamp = stamp
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _file_stamp(self) -> tuple[int, ...] | None:
+        try:
+            found = os.stat(self._file) if self._file else None
+        except OSError:
+            return None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+    def _without_key(self, namespace: str) -> Pass:
+        found = self._passes.get(namespace or self._namespace)
+        if found is None or found.key:
+            advice = "Leave it out." if self._namespace in self.stores else "Name one that it has."
+            raise NotFound(
+                f"This server has no namespace {quote(namespace or self._namespace)}. {advice}"
+            )
+        return found
+
+    def _open(self, store: ContextStore | opening.StrPath, app: Path | None, actor: str) -> None:
+        named = [key.namespace for key in self.config.live_keys.values()] or [self._namespace]
+        tables = self.config.namespaces or dict.fromkeys(named, config.Namespace())
+        schema_of: Callable[[Path], Schema] = cache(_load_app)
+        for name, table in tables.items():
+            source = table.store or store
+            try:
+                if not isinstance(source, ContextStore):
+                    own = table.app or app
+                    schema = schema_of(own.resolve()) if own else None
+                    source = opening.open(source, schema, namespace=name, actor=actor)
+                    self._opened.enter_context(source)
+                elif table.app or name != self._namespace:
+                    raise InvalidEntity("It needs a `store`, since the server was given no URL.")
+                if not isinstance(source, EmbeddedStore):
+                    raise InvalidEntity(
+                        "A server needs a store of its own, such as a file, to serve."
+                    )
+            except Error as error:
+                raise self._about(error, "namespaces", name) from None
+            self.stores[name] = source
+
+    def _issue(self, settings: Config) -> list[Error]:
+        """Make the passes match the file. One faulty key must not put off another's revocation."""
+        keyed = self.keyed or bool(settings.keys)
+        passes: dict[str, Pass] = {}
+        problems = []
+        for name, store in () if keyed else self.stores.items():
+            made = Pass("", store, repr(name), Allowance(settings.limits))
+            passes[name] = self._unless_held(name, made)
+        for name, key in settings.live_keys.items():
+            try:
+                passes[key.sha256] = self._unless_held(key.sha256, self._pass(settings, name, key))
+            except Error as error:
+                problems.append(self._about(error, "keys", name))
+        before = self._passes
+        self.keyed, self._passes, self.config = keyed, passes, settings
+        for handle, old in before.items():
+            if handle not in passes:
+                old.ended = _unknown_key()
+            elif passes[handle] is not old:
+                old.ended = Unavailable("This key's rights have changed. Call again.")
+        return problems
+
+    def _pass(self, settings: Config, name: str, key: config.Key) -> Pass:
+        if key.namespace not in self.stores:
+            raise NotFound(f"Restart the server to open the namespace {quote(key.namespace)}.")
+        store = self.stores[key.namespace].as_actor(key.actor)
+        role = None if key.role is None else settings.role(key.role)
+        sight = repr((key.namespace, role, sorted(key.params.items())))
+        view = store.as_role(role, key.params) if role else store
+        return Pass(name, view, sight, Allowance(settings.limits_of(key)))
+
+    def _unless_held(self, handle: str, new: Pass) -> Pass:
+        """A key keeps what it has used, and its streams too if its rights are the same."""
+        old = self._passes.get(handle)
+        if old is None:
+            return new
+        old.allowance.limits, new.allowance = new.allowance.limits, old.allowance
+        same = (old.key, old.sight, old.store._actor) == (new.key, new.sight, new.store._actor)
+        return old if same else new
+
+    def _about(self, error: Error, *place: str) -> Error:
+        return type(error)(f"{self._file}: {dotted(*place)}: {error}") if self._file else error
+
+
+def _unknown_key() -> Unauthenticated:
+    return Unauthenticated("The API key is unknown or revoked. Ask the server's owner for one.")
+
+
+def _load_app(file: Path) -> Schema:
+    from ooctx.cli.options import load_app
+
+    if not file.is_file():
+        raise NotFound(f"There is no file {file}.")
+    return load_app(file)
