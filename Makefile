@@ -17,7 +17,7 @@ lint: .venv/.lint
 	$(BIN)/buf lint
 
 protos: .venv/.core
-	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=. --pyi_out=. $(filter-out %/builtins.proto,$(wildcard proto/ooctx/v1/*.proto))
+	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=. --pyi_out=. $(filter-out %/builtins.proto %/runs.proto,$(wildcard proto/ooctx/v1/*.proto))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,7 +19,7 @@ from ooctx.errors import SchemaError
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it alongside.
 PROTO_ROOT = _PACKAGE / "proto" if (_PACKAGE / "proto").is_dir() else _PACKAGE.parent / "proto"
-_LIBRARY = ["ooctx/options.proto", "ooctx/v1/builtins.proto"]
+_LIBRARY = ["ooctx/options.proto", "ooctx/v1/builtins.proto", "ooctx/v1/runs.proto"]
 _MOST_COMPLAINTS = 10
 _WARNING = re.compile(r": warning: |^WARNING: |^W[0-9]{4} ")
 _stderr_lock = threading.Lock()
