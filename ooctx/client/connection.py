@@ -11,7 +11,7 @@ import grpc
 
 from ooctx.client import messages
 from ooctx.client.cancelling import current_canceller
-from ooctx.client.failures import decode_status
+from ooctx.client.failures import decode_status, from_server
 from ooctx.client.messages import METHODS, SERVICE
 from ooctx.errors import InvalidEntity, Unavailable, quote, suggest
 
@@ -92,7 +92,7 @@ class Connection:
             except grpc.RpcError as failed:
                 now = time.monotonic()
                 give_up = give_up or min(now + self._retry_seconds, deadline)
-                if failed.code() is not grpc.StatusCode.UNAVAILABLE or now >= give_up:
+                if not _passing(failed) or now >= give_up:
                     raise decode_status(failed, self.address) from None
                 time.sleep(min(next(waits), give_up - now))
 
@@ -115,6 +115,14 @@ class Connection:
             method.response.FromString,
             _registered_method=True,
         )
+
+
+def _passing(failed: grpc.RpcError) -> bool:
+    """A fault of one entity or blob is no outage, and each try would call its bridge again."""
+    if failed.code() is not grpc.StatusCode.UNAVAILABLE:
+        return False
+    error = from_server(failed)
+    return error is None or error.details.keys().isdisjoint(("token", "blob"))
 
 
 def pauses() -> Iterator[float]:

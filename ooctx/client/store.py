@@ -26,6 +26,7 @@ from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, QueryError, 
 from ooctx.graph.changes import Version
 from ooctx.graph.log import Watch
 from ooctx.graph.record import Record
+from ooctx.lifecycle.bridging import as_stale
 from ooctx.lifecycle.commands import Command, Delete, WriteOptions
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
 from ooctx.lifecycle.objects import new_object
@@ -197,7 +198,7 @@ class RemoteStore(ContextStore):
         return Pack(made.text, made.tokens, *counts, made.header.revision, since, made.tokenizer)
 
     def _blob(self, origin: Origin, field: str, sha256: str) -> bytes:
-        holder = {"token": origin.token, "revision": origin.revision}
+        holder = {"token": origin.token, "revision": (self._past or origin).revision}
         return bytes(self._send("read_blob", **holder, field=field, sha256=sha256).content)
 
     def _thaw(self, token: str) -> None:
@@ -241,7 +242,8 @@ class RemoteStore(ContextStore):
         return common_pb2.WriteOptions(**options)
 
     def _record(self, entity: value_pb2.Entity) -> Record:
-        return self._plain.record(entity)
+        record = self._plain.record(entity)
+        return as_stale(record) if entity.stale else record
 
     def _decoder(self) -> wire.Decoder:
         """For one response, whose entities will load their links together."""

@@ -95,6 +95,10 @@ class Bridges:
                 if getattr(entity, part.attribute) not in (value, None, "", 0):
                     raise ValueError(f"It was asked for {token}, but gave {entity.ctx.token}.")
                 setattr(entity, part.attribute, value)
+            machine = entity_type.machine
+            if machine and entity.ctx.values[machine.field.name] in (None, machine.unset):
+                live = stored.until > self._timeline.now()
+                entity._enter(machine.state_of(stored.values) if live else machine.initial[0])
             return bytes(entity)
         except Exception:  # whose text may hold the service's address or key
             log.exception("The bridge failed for %s", token)

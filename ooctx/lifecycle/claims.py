@@ -10,7 +10,7 @@ class ClaimCheckingUnit(GuardedUnit):
         entity_type = entity._type
         if entity_type.message.blobs and (claimed := held_by(entity_type, bytes(entity))):
             # From the store, since a remote caller can make up the version that it has loaded.
-            stored = entity._origin and self._reachable(entity._origin.token)
+            stored = self._reachable(entity._origin.token) if entity._origin else None
             seen = held_by(entity_type, self._lens(stored).data) if stored else {}
             outdated = stored and stored.version != entity.ctx.version  # a Conflict, just below
             for name, blob in claimed.items():

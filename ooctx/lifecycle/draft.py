@@ -32,6 +32,7 @@ class Draft:
         self.edits = 0  # rises whenever `view` changes
         self.contents: dict[str, bytes] = {}  # of the blobs that are not yet stored, by hash
         self.dry_run = False  # then they never are
+        self._rewritten: list[Record] = []  # saving the same content again mends a damaged blob
         self._journal: list[tuple[str, Record | None]] = []
 
     def next_version(self, entity_type: EntityType, data: bytes) -> Record:
@@ -43,7 +44,10 @@ class Draft:
         check_size(token, data)
         time = self.base.time
         expires = entity_type.expiry(values, time)
-        version = self.reads.stored([token])[0].version + 1
+        (stored,) = self.reads.stored([token])
+        if self.contents:
+            self._rewritten.append(stored)
+        version = stored.version + 1
         return Record(entity_type, Version(token, version, 0, time, expires, "", data), values)
 
     def check_writable(self, entity_type: EntityType) -> None:
@@ -124,7 +128,7 @@ class Draft:
         proposal, writes = self._propose()
         with_blobs = [pair for pair in writes if pair[1].type.message.blobs]
         if with_blobs or self.contents:
-            staged = self.view.replaced.values()
+            staged = [*self.view.replaced.values(), *self._rewritten]
             shelf.deposit(self.base, self.contents, staged, with_blobs, dry_run=self.dry_run)
         return proposal, writes
 

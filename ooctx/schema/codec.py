@@ -7,6 +7,7 @@ times slower, and accepts truncated input.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from decimal import Context, Decimal, Inexact, InvalidOperation
 from functools import cached_property, partial
 from operator import attrgetter
@@ -78,6 +79,23 @@ class Codec:
             fields["_unknown_fields"] = _unknown_bytes(wire)
         return (cls or self.classes[self.message.full_name])._restore(fields)
 
+    def from_values(self, values: Values) -> Any:
+        """What `decode` gives, several times sooner, for bytes of which `restores` is true."""
+        fields = values.copy()
+        for name, attribute, copy in self._copiers:
+            value = fields.pop(name)
+            fields[attribute] = None if value is None else copy(value)
+        try:
+            return self.classes[self.message.full_name]._restore(fields)
+        except _WRONG_VALUE as error:  # from a __post_init__
+            raise self._unreadable(error) from error
+
+    def restores(self, data: bytes) -> bool:
+        """Whether plain values keep all that these bytes hold."""
+        wire = self.wire_class.FromString(data)
+        self.wire_class.DiscardUnknownFields(wire)
+        return not self.message.blobs and self._serialize(wire, deterministic=True) == data
+
     def to_wire(self, source: Any) -> Any:
         given, writers = self._given(source), self._writers
         converted, faults = {}, []
@@ -142,6 +160,16 @@ class Codec:
         return [(field.attribute, _reader(field, self._read_object(field))) for field in fields]
 
     @cached_property
+    def _copiers(self) -> list[tuple[str, str, Convert]]:
+        """For the fields that an object can't hold just as plain values do."""
+        copiers = ((f, _copier(f, self._copy_one(f))) for f in self.message.fields.values())
+        return [
+            (field.name, field.attribute, copy or _same)
+            for field, copy in copiers
+            if copy or field.name != field.attribute
+        ]
+
+    @cached_property
     def _writers(self) -> dict[str, Convert]:
         return {name: _writer(f, self._write(f)) for name, f in self.message.fields.items()}
 
@@ -164,6 +192,15 @@ class Codec:
             enum: Convert = self.classes[field.enum.full_name]
             return enum
         return self._nested(field.message).to_object if field.message else _read_scalar(field)
+
+    def _copy_one(self, field: Field) -> Convert | None:
+        if field.enum:
+            enum, numbers = self.classes[field.enum.full_name], field.enum.numbers
+            members = {name: enum(number) for name, number in numbers.items()}
+            return lambda value: members[value] if value in members else enum(value)
+        if field.message:
+            return self._nested(field.message).from_values
+        return deepcopy if field.kind is Kind.JSON else None
 
     def _write(self, field: Field) -> Convert:
         if field.options.blob:
@@ -195,6 +232,18 @@ def _reader(field: Field, convert: Convert | None) -> Convert:
     if field.nullable:
         return lambda wire: convert(get(wire)) if has(wire, name) else None
     return lambda wire: convert(get(wire))
+
+
+def _copier(field: Field, convert: Convert | None) -> Convert | None:
+    if convert is None:
+        return dict if field.map_key is not None else list if field.repeated else None
+    if field.map_key is not None:
+        return lambda values: {key: convert(value) for key, value in values.items()}
+    return (lambda values: list(map(convert, values))) if field.repeated else convert
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _writer(field: Field, convert: Convert) -> Convert:

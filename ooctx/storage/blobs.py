@@ -36,7 +36,8 @@ class Blobs(ABC):
         if content_hash(content) != sha256:
             raise Unavailable(
                 f"The blob {sha256} in {self.location} doesn't match its hash, so it is not "
-                "served. Restore it from a backup, or save its content again."
+                "served. Restore it from a backup, or save its content again.",
+                blob=sha256,
             )
         return content
 

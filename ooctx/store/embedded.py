@@ -103,9 +103,14 @@ class EmbeddedStore(ContextStore):
         read = super()._records
         return self._renewed(tokens, lambda: read(tokens))
 
+    @property
+    def _renews(self) -> bool:
+        """A refresh is a commit of its own, which neither the past nor a transaction would see."""
+        return not (self._past or isinstance(self, Transaction))
+
     def _renewed(self, tokens: Sequence[str], read: Callable[[], list[Record]]) -> list[Record]:
         """What `read` gives for the tokens, once their bridges and `on_drift` have had a turn."""
-        if self._past or isinstance(self, Transaction):
+        if not self._renews:
             return read()
         bridges = self.schema.bridges
         if not (bridges and any(prefix_of(self._canonical(t)) in bridges for t in tokens)):

@@ -50,12 +50,18 @@ class Outside:
 
 def renew(store: EmbeddedStore, tokens: Iterable[str]) -> set[str]:
     """Before a `get`: call the bridges that are due, and see to drift. Gives the stale tokens."""
+    if not store._renews:
+        return set()
     located = map(store.schema.locate, tokens)
     live = list(dict.fromkeys(token for token, revision in located if revision is None))
     if store._policy:
         live = [token for token in live if store._policy.lists(store.schema.type_of(token))]
-    store._stored().stored(live)  # one round trip for all
-    return {token for token in live if not _renew(store, token)}
+    suspects = (
+        record.token
+        for record in store._stored().stored(live)
+        if record.type.prefix in store.schema.bridges or isinstance(record, CorruptRecord)
+    )
+    return {token for token in suspects if not _renew(store, token)}
 
 
 def _renew(store: EmbeddedStore, token: str) -> bool:
@@ -83,7 +89,7 @@ def _renew(store: EmbeddedStore, token: str) -> bool:
                 return False
             if policy and not isinstance(error, Unavailable | LimitExceeded):
                 raise Unavailable(
-                    f"{token} could not be stored. The cause is in the log."
+                    f"{token} could not be stored. The cause is in the log.", token=token
                 ) from None
             raise
 

@@ -71,7 +71,7 @@ class ValueMap(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[ValueMap.Entry, _Mapping]]] = ..., json: _Optional[str] = ...) -> None: ...
 
 class Entity(_message.Message):
-    __slots__ = ("token", "version", "revision", "update_time", "expire_time", "data", "json", "type", "transitions")
+    __slots__ = ("token", "version", "revision", "update_time", "expire_time", "data", "json", "type", "transitions", "stale")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,7 @@ class Entity(_message.Message):
     JSON_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    STALE_FIELD_NUMBER: _ClassVar[int]
     token: str
     version: int
     revision: int
@@ -90,7 +91,8 @@ class Entity(_message.Message):
     json: str
     type: str
     transitions: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, token: _Optional[str] = ..., version: _Optional[int] = ..., revision: _Optional[int] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., data: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., json: _Optional[str] = ..., type: _Optional[str] = ..., transitions: _Optional[_Iterable[str]] = ...) -> None: ...
+    stale: bool
+    def __init__(self, token: _Optional[str] = ..., version: _Optional[int] = ..., revision: _Optional[int] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., data: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., json: _Optional[str] = ..., type: _Optional[str] = ..., transitions: _Optional[_Iterable[str]] = ..., stale: _Optional[bool] = ...) -> None: ...
 
 class Edge(_message.Message):
     __slots__ = ("relation", "source", "target", "properties")

@@ -8,7 +8,7 @@ from itertools import islice
 from sqlite3 import Error as SpoolError
 from typing import TypeVar
 
-from ooctx.errors import AlreadyExists, Error, NotFound, Unavailable
+from ooctx.errors import AlreadyExists, Error, LimitExceeded, NotFound, Unavailable
 from ooctx.graph.cache import Cache
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
@@ -23,8 +23,11 @@ from ooctx.lifecycle.importing.merging import merged
 from ooctx.lifecycle.importing.spool import Spool, Spooled
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
 from ooctx.lifecycle.requests import Request
+from ooctx.lifecycle.shelf import blobs_of
 from ooctx.lifecycle.writer import Writer, retrying
+from ooctx.schema.blobs import detach
 from ooctx.schema.fields import dotted
+from ooctx.schema.model import EntityType
 
 BATCH_ROWS = 5000
 BATCH_BYTES = 2**21
@@ -46,7 +49,7 @@ def run(
     try:
         with closing(Spool()) as spool:
             job = _Import(timeline, spool, progress or (lambda *_: None))
-            job.check(list(tables))
+            job.check(list(tables), dry_run=request.dry_run)
             if not request.dry_run:
                 job.commit(writer, request)
             return job.report()
@@ -72,7 +75,7 @@ class _Import:
         self._created: Counter[str] = Counter()
         self._updated: Counter[str] = Counter()
 
-    def check(self, tables: Sequence[Table]) -> None:
+    def check(self, tables: Sequence[Table], *, dry_run: bool) -> None:
         types = [self._schema.type_named(table.prefix) for table in tables]
         intake = Intake(self._base, self._spool, types)
         for entity_type, (_, source, rows) in zip(types, tables, strict=True):
@@ -80,6 +83,8 @@ class _Import:
             self._sources.append(source)
             prefix = entity_type.prefix
             self._rows[prefix] += 0
+            if entity_type.message.blobs:
+                rows = self._detached(entity_type, source, rows, dry_run)
             for batch in _batches(zip(rows), _CHECKED_TOGETHER):
                 created, updated = intake.take(entity_type, self._sources, batch)
                 self._rows[prefix] += len(batch)
@@ -111,6 +116,22 @@ class _Import:
         updated = {prefix: self._updated[prefix] for prefix in self._rows}
         unchanged = {p: rows - created[p] - updated[p] for p, rows in self._rows.items()}
         return ImportReport(created, updated, unchanged, self._revision)
+
+    def _detached(
+        self, entity_type: EntityType, source: Source, rows: Iterable[Row], dry_run: bool
+    ) -> Iterator[Row]:
+        """Blobs are stored as they come, so that few are in memory. Commits check for them."""
+
+        def keep(_: str, content: bytes) -> None:
+            if not dry_run:
+                blobs_of(self._base).put(content)
+
+        for row in rows:
+            try:
+                data = detach(entity_type, row.data, keep, literal=True)
+            except LimitExceeded as error:
+                raise source.blame(error, row.position) from None
+            yield row._replace(data=data)
 
     def _check_keys(self) -> None:
         if twice := self._spool.repeated_key():

@@ -61,7 +61,7 @@ class Intake:
                 check_size(record.token, record.data)
                 values = record.values
                 keys = [find(values) for find in finders]
-                fresh = not stored.version and not entity_type.expiring
+                fresh = not (stored.version or entity_type.expiring or entity_type.message.blobs)
                 rows.append((*row, True, prepared(record.data, keys) if fresh else None))
                 live = stored.until > base.time
                 created, updated = created + (not live), updated + live

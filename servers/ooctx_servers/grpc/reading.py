@@ -9,9 +9,11 @@ from ooctx.client.messages import encode_commit
 from ooctx.errors import InvalidEntity, NotFound, QueryError, quote, suggest
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
+from ooctx.lifecycle.bridging import StaleRecord
 from ooctx.query import Limits
 from ooctx.schema.blobs import held_by
 from ooctx.schema.ordering import from_micros
+from ooctx.store.outside import renew
 from ooctx.v1 import reading_pb2 as pb
 from ooctx.v1 import value_pb2
 from ooctx_servers.grpc.call import Call
@@ -42,7 +44,17 @@ def get_head(call: Call, request: pb.GetHeadRequest) -> pb.GetHeadResponse:
 
 def get(call: Call, request: pb.GetRequest) -> pb.GetResponse:
     token, revision = call.store.schema.locate(request.token)
-    return get_from(call.store._snapshot(revision), token, call, request)
+    response = pb.GetResponse()
+
+    def read() -> list[Record]:
+        snapshot = call.store._snapshot(revision)
+        response.header.revision = snapshot.revision
+        return [snapshot.record(token)]
+
+    (record,) = call.store._renewed([request.token], read)
+    response.entity.CopyFrom(call.encoder.masked(call.store.schema, record, request.read_mask))
+    response.entity.stale = isinstance(record, StaleRecord)
+    return response
 
 
 def get_from(snapshot: Snapshot, token: str, call: Call, request: pb.GetRequest) -> pb.GetResponse:
@@ -53,7 +65,11 @@ def get_from(snapshot: Snapshot, token: str, call: Call, request: pb.GetRequest)
 
 
 def batch_get(call: Call, request: pb.BatchGetRequest) -> pb.BatchGetResponse:
-    page, mask, schema = Page(call, request), request.read_mask, call.store.schema
+    mask, schema = request.read_mask, call.store.schema
+    present = not (request.allow_missing or request.at.ListFields())
+    due = present and (schema.bridges or not request.page_token)
+    stale = renew(call.store, request.tokens) if due else ()
+    page = Page(call, request)
 
     def records() -> Iterator[Record | None]:
         for start in range(page.start, len(request.tokens), _BATCH):
@@ -64,6 +80,9 @@ def batch_get(call: Call, request: pb.BatchGetRequest) -> pb.BatchGetResponse:
         call.encoder.masked(schema, r, mask) if r else value_pb2.Entity() for r in records()
     )
     response: pb.BatchGetResponse = page.fill(pb.BatchGetResponse(), "entities", entities)
+    if stale:
+        for token, entity in zip(request.tokens[page.start :], response.entities, strict=False):
+            entity.stale = call.store._canonical(token) in stale
     return response
 
 

@@ -1,5 +1,6 @@
 """The one read that stays on the event loop, since the trip to a thread costs more than it does."""
 
+from ooctx.graph.record import CorruptRecord
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.storage.sql.sqlite import SQLite
@@ -14,8 +15,11 @@ def warm_snapshot(store: EmbeddedStore, token: str) -> Snapshot | None:
     timeline = store._timeline
     backend, cache = timeline.backend, timeline._cache
     local = type(getattr(backend, "_database", None)) is SQLite
-    if not local or store._policy or store._past or cache.fault or token not in cache.records:
+    record = cache.records.get(token)
+    if not local or store._policy or store._past or cache.fault or record is None:
         return None
+    if isinstance(record, CorruptRecord) or record.type.prefix in store.schema.bridges:
+        return None  # `on_drift` or a bridge may have to run
     if (head := backend.head()) != cache.head:
         return None
     return StoredSnapshot(store.schema, backend, cache, head.revision, timeline.now())
