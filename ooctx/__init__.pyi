@@ -1,4 +1,5 @@
 from . import admin as admin
+from . import agents as agents
 from . import aio as aio
 from .access.role import Role as Role
 from .context.notes import Reasoning as Reasoning
@@ -41,3 +42,5 @@ from .schema.schema import Schema as Schema
 from .store.facade import ContextStore as ContextStore
 from .store.facade import Transaction as Transaction
 from .store.housekeeping import CheckpointPolicy as CheckpointPolicy
+from .store.live import LiveView as LiveView
+from .store.subscription import Subscription as Subscription

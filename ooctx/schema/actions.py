@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import datetime
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from types import SimpleNamespace
-from typing import Any, NotRequired, TypeVar, cast, get_type_hints
+from typing import Any, NotRequired, TypeVar, cast, get_type_hints, overload
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -24,11 +24,18 @@ Method = TypeVar("Method")
 _STRICTNESS = ConfigDict(extra="forbid", allow_inf_nan=False, revalidate_instances="always")
 
 
-def action(method: Method) -> Method:
+@overload
+def action(method: Method) -> Method: ...
+@overload
+def action(*, approval: bool) -> Callable[[Method], Method]: ...
+def action(method: Any = None, *, approval: bool = False) -> Any:
     """Make a method an action. A classmethod takes the transaction as its first argument.
 
     Calling it on a loaded entity is the same as `store.call`, and refreshes that entity.
+    With `approval=True`, an agent's tool only quotes its changes, until a person confirms them.
     """
+    if method is None:
+        return partial(action, approval=approval)
     body = cast(Callable[..., Any], method.__func__ if isinstance(method, classmethod) else method)
     if not inspect.isfunction(body):
         raise SchemaError("@ooctx.action goes on a method or a classmethod.")
@@ -41,7 +48,8 @@ def action(method: Method) -> Method:
         return registered.call_through_store(receiver, args, kwargs)
 
     dispatch.__dict__.update(action_body=body, action_scope=_enclosing_names(body))
-    return cast(Method, classmethod(dispatch) if isinstance(method, classmethod) else dispatch)
+    dispatch.__dict__.update(action_approval=approval)
+    return classmethod(dispatch) if isinstance(method, classmethod) else dispatch
 
 
 def _enclosing_names(body: Callable[..., Any]) -> dict[str, Any]:
@@ -79,6 +87,7 @@ class Action:
         body: Callable[..., Any] = method.action_body
         self._scope: dict[str, Any] = method.action_scope
         self.owner, self.name, self.body, self.on_class = owner, name, body, on_class
+        self.approval: bool = method.action_approval
         self.doc = inspect.getdoc(body) or ""
         self._label = f"{owner._type.name}.{name}"
         parameters = list(inspect.signature(body).parameters.values())

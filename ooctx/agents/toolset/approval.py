@@ -1,0 +1,68 @@
+"""Quotes: what an action would change, kept so that a person's yes means exactly that."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ooctx.agents.toolset.tool import Json
+from ooctx.graph.changes import Change
+from ooctx.jsonable import jsonable
+
+_MADE_UP_KEY = re.compile(r"[\w.]+:([a-z0-9]{14})")
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Plain JSON data, so `Quote(**dataclasses.asdict(quote))` works in another process."""
+
+    action: str  # such as order.refund
+    arguments: Json
+    request_id: str  # so that confirming twice acts once
+    time: str
+    changes: list[Json]
+    text: str  # all of it, for the person
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def outline(changes: Sequence[Change]) -> list[Json]:
+    """Without versions, since an edit of some other field doesn't alter what was approved."""
+    return [
+        {
+            "token": change.token,
+            "kind": change.kind,
+            "transitions": list(change.transitions),
+            "fields": {name: {"old": d.old, "new": d.new} for name, d in change.fields.items()},
+        }
+        for change in changes
+    ]
+
+
+def as_quoted(changes: Sequence[Change], now: datetime, quote: Quote) -> bool:
+    """Whether they are the same, but for keys that ooctx makes up and times read off the clock."""
+    waited = now - datetime.fromisoformat(quote.time)
+    keys: dict[str, str] = {}
+    for change, quoted in zip(changes, quote.changes, strict=False):
+        made, first = map(_MADE_UP_KEY.fullmatch, (change.token, quoted["token"]))
+        if change.kind == "created" and made and first:
+            keys[made[1]] = first[1]
+
+    def same(value: Any, quoted: Any) -> bool:
+        if isinstance(value, dict) and isinstance(quoted, dict):
+            spelled = dict(zip(jsonable(dict.fromkeys(value)), value.values(), strict=True))
+            return spelled.keys() == quoted.keys() and all(
+                same(spelled[k], quoted[k]) for k in quoted
+            )
+        if isinstance(value, list) and isinstance(quoted, list):
+            return len(value) == len(quoted) and all(map(same, value, quoted))
+        if isinstance(value, datetime) and jsonable(value) != quoted:
+            value -= waited
+        elif isinstance(value, str):
+            for made, first in keys.items():
+                value = value.replace(made, first)
+        return bool(jsonable(value) == quoted)
+
+    return same(outline(changes), quote.changes)

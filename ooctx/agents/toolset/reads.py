@@ -1,0 +1,160 @@
+"""The tools that read."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from ooctx.agents.toolset.arguments import checked
+from ooctx.agents.toolset.pages import Pages, cell, lines
+from ooctx.agents.toolset.shapes import INTEGER, OBJECT, TEXT, Shape, listing, record
+from ooctx.agents.toolset.tool import Tool, ToolResult
+from ooctx.context.pack import Pack
+from ooctx.context.pack.cells import sentence, word
+from ooctx.context.search.hits import Hit
+from ooctx.errors import BudgetTooSmall, LimitExceeded, NotFound
+from ooctx.jsonable import jsonable
+from ooctx.store.facade import ContextStore
+
+TOKENS = listing(TEXT).but(minItems=1)
+WALK = {
+    "depth": INTEGER.but(minimum=0).described("How many links to follow. Default 2."),
+    "via": listing(TEXT).described("Follow only these relations."),
+}
+_FILTER = {"types": listing(TEXT), "limit": INTEGER.but(minimum=1, maximum=100)}
+
+
+def reading(run: Callable[..., ToolResult], members: dict[str, Shape], required: int = 1) -> Tool:
+    """A method as a tool. It requires the first few members, and its docstring is for the model."""
+    name, shape = run.__name__, record(members, list(members)[:required])
+    description = " ".join((run.__doc__ or "").split())
+    return Tool(
+        name,
+        description,
+        shape.schema,
+        lambda given, _: run(**checked(shape, given, name)),
+        read_only=True,
+    )
+
+
+class Reads:
+    def __init__(self, store: ContextStore, pages: Pages) -> None:
+        self._store, self._pages = store, pages
+
+    def tools(self) -> Iterator[Tool]:
+        budget = INTEGER.but(minimum=1).described(f"In tokens, up to {self._pages.budget}.")
+        focus = TEXT.described("Words that matter most.")
+        yield reading(self.get, {"token": TEXT})
+        yield reading(self.query, {"query": TEXT, "params": OBJECT})
+        yield reading(self.search, {"text": TEXT, **_FILTER})
+        yield reading(self.resolve, {"name": TEXT, **_FILTER})
+        yield reading(self.pack, {"tokens": TOKENS, **WALK, "focus": focus, "budget": budget})
+        yield reading(self.refresh, {"tokens": TOKENS, "since": INTEGER.but(minimum=0), **WALK}, 2)
+        yield reading(self.history, {"token": TEXT, "before": INTEGER.but(minimum=1)})
+
+    def get(self, token: str) -> ToolResult:
+        """Read one entity by its token (type:id), or a fact by its path."""
+        return self.pack([token], depth=0)
+
+    def pack(self, tokens: list[str], budget: int | None = None, **view: Any) -> ToolResult:
+        """Read entities with what is linked to them. Takes tokens, ctx: handoffs and fact globs."""
+        most = self._pages.budget
+        try:
+            made = self._pack(tokens, min(budget or most, most), **view)
+        except BudgetTooSmall as error:
+            if error.needed <= most:
+                raise
+            raise LimitExceeded(
+                f"That needs {error.needed} tokens, and a result holds {most}. "
+                "Ask for fewer entities, or query the fields that you need."
+            ) from None
+        return ToolResult(made.text, made.included)
+
+    def refresh(self, tokens: list[str], since: int, **view: Any) -> ToolResult:
+        """What changed in a pack since the revision on its last line."""
+        return self.pack(tokens, since=since, **view)
+
+    def query(self, query: str, params: dict[str, Any] | None = None) -> ToolResult:
+        """Run read-only Cypher, with $params. Use it to filter, count and add up."""
+        result, pages = self._store.query(query, params), self._pages
+        size = len(result.rows)
+        found: list[dict[str, None]] = [{} for _ in result.rows[: pages.budget]]
+        rows = [
+            " ".join(cell(value, entities) for value in row)
+            for row, entities in zip(result.rows, found, strict=False)
+        ]
+
+        def page(shown: int) -> str:
+            more = f"# left out: {size - shown} rows; narrow the query, or use SKIP and LIMIT"
+            return lines(
+                f"# {size} {'row' if size == 1 else 'rows'} at revision {result.revision}",
+                [f"# {sentence(notice)}" for notice in result.notices],
+                " ".join(map(word, result.columns)),
+                rows[:shown],
+                more * (shown < size),
+            )
+
+        # Where the rows name entities, half of the room is kept for their fields.
+        shown = pages.most(len(rows), page, pages.budget // 2 if any(found) else None)
+        touched = list({token: None for entities in found[:shown] for token in entities})
+        return ToolResult(self._with_entities(page(shown), touched), touched)
+
+    def search(self, text: str, **options: Any) -> ToolResult:
+        """Find entities and notes by the words in their text."""
+        return self._hits(self._store.search(text, **options), "Try other words, or resolve.")
+
+    def resolve(self, name: str, **options: Any) -> ToolResult:
+        """Find the tokens of the entities that go by a name. A score of 1 is an exact match."""
+        return self._hits(self._store.resolve(name, **options), "Try search or query.")
+
+    def history(self, token: str, before: int | None = None) -> ToolResult:
+        """Who changed an entity, when and how, newest first. `before` is a version."""
+        versions = self._store.history(as_token(self._store, token))
+        versions = [each for each in reversed(versions) if not before or each.version < before]
+        if not versions:
+            raise NotFound(f"{token} has no history{f' before version {before}' * bool(before)}.")
+        blocks = [
+            lines(
+                self._pages.change(each),
+                f"# at revision {each.revision}, {jsonable(each.time)}"
+                + f", by {word(each.actor)}" * bool(each.actor)
+                + f", because {word(each.reason)}" * bool(each.reason),
+            )
+            for each in versions[: self._pages.budget]
+        ]
+
+        def page(shown: int) -> str:
+            left, last = len(versions) - shown, versions[shown - 1].version
+            return lines(
+                blocks[:shown], f"# left out: {left} older; pass before={last}" * (left > 0)
+            )
+
+        return ToolResult(page(max(1, self._pages.most(len(blocks), page))), [versions[0].token])
+
+    def _hits(self, hits: list[Hit], advice: str) -> ToolResult:
+        if not hits:
+            return ToolResult(f"Nothing matches. {advice}")
+        rows = [f"{word(hit.token)} {hit.score:.2f} {word(hit.text)}" for hit in hits]
+
+        def page(shown: int) -> str:
+            more = f"# left out: {len(rows) - shown}" * (shown < len(rows))
+            return lines("token score match", rows[:shown], more)
+
+        shown = max(1, self._pages.most(len(rows), page))
+        return ToolResult(page(shown), [hit.token for hit in hits[:shown]])
+
+    def _with_entities(self, text: str, tokens: list[str]) -> str:
+        room = self._pages.budget - self._pages.count(text) - 2
+        while tokens and room > 0:
+            # The rows stand without their entities, of which one may just have been deleted.
+            with suppress(BudgetTooSmall, NotFound):
+                return lines(text, self._pack(tokens, room, depth=0).text)
+            tokens = tokens[: len(tokens) // 2]
+        return text
+
+    def _pack(self, tokens: list[str], budget: int, **view: Any) -> Pack:
+        return self._store.pack(tokens, budget, **view, tokenizer=self._pages.tokenizer)
+
+
+def as_token(store: ContextStore, given: str) -> str:
+    """A fact's path stands for its token."""
+    return store.schema.types["ctx.fact"].token([given]) if given.startswith("/") else given

@@ -1,0 +1,56 @@
+"""Carries out a tool's write as one transaction, or quotes it, and says what changed."""
+
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from ooctx.agents.toolset.approval import Quote, as_quoted, outline
+from ooctx.agents.toolset.pages import Pages, cell, lines
+from ooctx.agents.toolset.tool import Json, ToolResult
+from ooctx.context.pack.cells import compact_json
+from ooctx.errors import Conflict
+from ooctx.jsonable import jsonable
+from ooctx.store.facade import ContextStore, Transaction
+
+Work = Callable[[Transaction], Any]  # returns what the model should hear of, or None
+
+
+class Runner:
+    def __init__(self, store: ContextStore, pages: Pages) -> None:
+        self._store, self._pages = store, pages
+
+    def run(self, work: Work, request_id: str | None, quote: Quote | None = None) -> ToolResult:
+        def attempt(tx: Transaction) -> ToolResult:
+            answer, changes = work(tx), tx.changes
+            if quote and not as_quoted(changes, tx.now, quote):
+                raise Conflict(
+                    f"{quote.action} would no longer make the changes that were approved, "
+                    "so nothing was done. Call it again for a new quote."
+                )
+            found = dict.fromkeys(change.token for change in changes)
+            text = lines(
+                "Done." if changes else "Done. Nothing that you can see changed.",
+                "" if answer is None else f"result: {cell(answer, found)}",
+                list(map(self._pages.change, changes[: self._pages.budget])),
+            )
+            return ToolResult(text, list(found))
+
+        result: ToolResult = self._store._atomically(attempt, {"request_id": request_id})
+        return result
+
+    def quote(self, work: Work, action: str, arguments: Json, request_id: str | None) -> ToolResult:
+        with self._store.transaction(dry_run=True) as tx:
+            work(tx)
+            changes, now = tx.changes, tx.now
+        text = lines(f"{action} {compact_json(arguments)}", list(map(self._pages.change, changes)))
+        quote = Quote(
+            action,
+            arguments,
+            request_id or uuid.uuid4().hex,
+            jsonable(now),
+            jsonable(outline(changes)),
+            text,
+        )
+        touched = [change.token for change in changes if change.kind != "created"]
+        waiting = "Nothing was done yet. A person must approve these changes:"
+        return ToolResult(lines(waiting, text), touched, quote=quote)

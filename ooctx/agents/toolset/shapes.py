@@ -1,0 +1,237 @@
+"""The JSON Schemas of fields and of actions' arguments, and how to read what they admit.
+
+Everything is written inline, since some providers refuse `$ref`.
+"""
+
+import base64
+import dataclasses
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import PydanticUserError, TypeAdapter
+
+from ooctx import tokens
+from ooctx.agents.toolset.tool import Json, free_name, sentences
+from ooctx.jsonable import jsonable
+from ooctx.schema.actions import Action
+from ooctx.schema.entity import Entity
+from ooctx.schema.fields import EnumType, Field, Kind, MessageType, Path
+from ooctx.schema.message import Enum, Message
+from ooctx.schema.model import Link
+
+_DEEPEST = 4  # levels of messages; the engine alone checks what lies below
+_DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
+_BASE64 = "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+
+
+class Shape(NamedTuple):
+    schema: Json
+    read: Callable[[Any], Any] = lambda value: value  # from valid JSON to what the verbs take
+
+    def but(self, **keywords: Any) -> "Shape":
+        return Shape(self.schema | keywords, self.read)
+
+    def described(self, text: str) -> "Shape":
+        whole = sentences(text, self.schema.get("description", ""))
+        return self.but(description=whole) if whole else self
+
+
+TEXT = Shape({"type": "string"})
+INTEGER = Shape({"type": "integer"}, int)  # JSON Schema counts 1.0 as one
+NUMBER = Shape({"type": "number"})
+OBJECT = Shape({"type": "object"})
+
+_SCALARS = {
+    Kind.BOOL: Shape({"type": "boolean"}),
+    Kind.INT: INTEGER,
+    Kind.FLOAT: NUMBER,
+    Kind.DECIMAL: Shape({"type": ["number", "string"], "pattern": _DECIMAL}),
+    Kind.STRING: TEXT,
+    Kind.BYTES: Shape(
+        {"type": "string", "contentEncoding": "base64", "pattern": _BASE64}, base64.b64decode
+    ),
+    Kind.TIME: TEXT.but(format="date-time"),
+    Kind.DATE: TEXT.but(format="date"),
+    Kind.DURATION: TEXT.but(pattern=r"^-?[0-9]+(\.[0-9]+)?s$", description="Such as 90s."),
+    Kind.JSON: Shape({"description": "Any JSON."}),
+}
+_KEYS: dict[Kind, tuple[Json, Callable[[str], Any]]] = {
+    Kind.STRING: ({}, str),
+    Kind.INT: ({"propertyNames": {"pattern": "^-?[0-9]{1,20}$"}}, int),
+    Kind.BOOL: ({"propertyNames": {"enum": ["true", "false"]}}, lambda key: key == "true"),
+}
+
+
+def listing(item: Shape) -> Shape:
+    return Shape({"type": "array", "items": item.schema}, lambda all_: list(map(item.read, all_)))
+
+
+def mapping(item: Shape, keys: Kind = Kind.STRING) -> Shape:
+    keywords, key = _KEYS[keys]
+    return Shape(
+        {"type": "object", "additionalProperties": item.schema, **keywords},
+        lambda given: {key(name): item.read(value) for name, value in given.items()},
+    )
+
+
+def record(members: Mapping[str, Shape], required: Sequence[str] = ()) -> Shape:
+    spelled: dict[str, str] = {}
+    for name in members:
+        spelled[free_name(name, spelled)] = name
+    schema: Json = {
+        "type": "object",
+        "properties": {key: members[name].schema for key, name in spelled.items()},
+        "additionalProperties": False,
+    }
+    if required:
+        schema["required"] = [key for key, name in spelled.items() if name in required]
+    return Shape(
+        schema, lambda given: {spelled[k]: members[spelled[k]].read(v) for k, v in given.items()}
+    )
+
+
+def nullable(shape: Shape) -> Shape:
+    schema = dict(shape.schema)
+    if "type" in schema:
+        kinds = schema["type"]
+        schema["type"] = [*([kinds] if isinstance(kinds, str) else kinds), "null"]
+    if "enum" in schema:
+        schema["enum"] = [*schema["enum"], None]
+    return Shape(schema, lambda value: None if value is None else shape.read(value))
+
+
+def choice(names: Iterable[str]) -> Shape:
+    return TEXT.but(enum=list(names))
+
+
+class Fields:
+    """The shapes of one message's fields, as far as they are `offered`."""
+
+    def __init__(
+        self, links: Iterable[Link] = (), offered: Callable[[Path], bool] = lambda path: True
+    ) -> None:
+        self._links = {link.path: link for link in links}
+        self._offered = offered
+
+    def members(self, message: MessageType, above: Path = ()) -> dict[str, Shape]:
+        paths = ((*above, field) for field in message.fields.values())
+        return {path[-1].name: self.field(path) for path in paths if self._offered(path)}
+
+    def field(self, path: Path) -> Shape:
+        field, shape = path[-1], self._element(path)
+        if field.repeated:
+            shape = listing(shape)
+        elif field.map_key:
+            shape = mapping(shape, field.map_key)
+        elif field.nullable:
+            shape = nullable(shape)
+        alone = f"At most one field of the {field.oneof} may be set." if field.oneof else ""
+        return shape.described(f"{field.comment} {alone}")
+
+    def _element(self, path: Path) -> Shape:
+        field = path[-1]
+        if field.enum:
+            return _enum(field.enum)
+        if field.message:
+            if len(path) > _DEEPEST or any(step.message is field.message for step in path[:-1]):
+                return OBJECT.described(f"A {field.message.name}.")
+            return record(self.members(field.message, path)).described(field.message.comment)
+        link = self._links.get(path)
+        return _link(link, field) if link else _SCALARS[field.kind]
+
+
+def _enum(enum: EnumType) -> Shape:
+    return choice(enum.names.values()).described(enum.comment)
+
+
+def _link(link: Link, field: Field) -> Shape:
+    """A pack shows a link as a token, so a model may give that as well as the id."""
+    target = link.target
+    if target is None:
+        return TEXT.described("A token.")
+
+    def read(value: Any) -> Any:
+        if not isinstance(value, str):
+            return int(value)
+        if value.startswith(f"{target.prefix}:"):
+            return target.key_of(tokens.parse(value).id)[link.id_fields.index(field)]
+        return value
+
+    kinds = "string" if field.kind is Kind.STRING else ["integer", "string"]
+    return Shape({"type": kinds, "description": f"Id or token of a {target.prefix}."}, read)
+
+
+def parameters(action: Action) -> tuple[dict[str, Shape], list[str]]:
+    """An action's arguments, and those that it requires. Its own annotations convert them."""
+    members, required = {}, []
+    for each in action._parameters:
+        members[each.name] = shape = _hinted(action._hint(each.name), action._names)
+        if each.default is each.empty:
+            required.append(each.name)
+        elif each.default is not None:
+            members[each.name] = shape.but(default=jsonable(each.default))
+    return members, required
+
+
+def _hinted(hint: Any, names: dict[str, Any], within: tuple[type, ...] = ()) -> Shape:
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        shape = _hinted(parts[0], names, within)
+        stand_in = list if shape.schema.get("type") == "array" else parts[0]
+        stated = _by_pydantic(Annotated[(stand_in, *parts[1:])])
+        return Shape(stated | shape.schema | _described(stated), shape.read)
+    if origin in (typing.Union, types.UnionType):
+        options = [_hinted(part, names, within) for part in parts if part is not types.NoneType]
+        if len(options) == 1:
+            return nullable(options[0])
+        null = [{"type": "null"}] * (types.NoneType in parts)
+        return Shape({"anyOf": [*(option.schema for option in options), *null]})
+    if origin in (list, set, frozenset, Sequence) or parts[1:] == (...,):
+        return listing(_hinted(parts[0], names, within))
+    if origin in (dict, Mapping):
+        return mapping(_hinted(parts[1], names, within))
+    if isinstance(hint, type) and (shape_of_class := _of_class(hint, names, within)):
+        return shape_of_class
+    schema = _by_pydantic(hint)
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    return Shape(schema)
+
+
+def _of_class(cls: type, names: dict[str, Any], within: tuple[type, ...]) -> Shape | None:
+    if issubclass(cls, Entity):
+        return TEXT.described(f"The token of a {cls._type.prefix}.")
+    if issubclass(cls, Message):
+        return record(Fields().members(cls._codec.message)).described(cls._codec.message.comment)
+    if issubclass(cls, Enum):
+        return _enum(cls._type)
+    if cls in within:
+        return OBJECT.described(f"A {cls.__name__}.")
+    if dataclasses.is_dataclass(cls):
+        hints = typing.get_type_hints(cls, localns=names, include_extras=True)
+        fields, missing = [f for f in dataclasses.fields(cls) if f.init], dataclasses.MISSING
+        return record(
+            {f.name: _hinted(hints[f.name], names, (*within, cls)) for f in fields},
+            [f.name for f in fields if f.default is missing and f.default_factory is missing],
+        )
+    if cls is timedelta:
+        return TEXT.but(format="duration", description="Such as PT90S or P2D.")
+    return _SCALARS[Kind.DECIMAL] if cls is Decimal else None
+
+
+def _by_pydantic(hint: Any) -> Json:
+    try:
+        schema = TypeAdapter(hint).json_schema()
+    except PydanticUserError:  # it holds one of the schema's classes in some unusual way
+        return {}
+    schema.pop("title", None)
+    schema.pop("anyOf", None)  # only an annotated union or Decimal has one, and ours stands
+    return {} if "$defs" in schema else schema
+
+
+def _described(schema: Json) -> Json:
+    return {key: value for key, value in schema.items() if key == "description"}

@@ -1,0 +1,62 @@
+"""One tool, and what calling it gives."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ooctx.errors import Error
+
+if TYPE_CHECKING:
+    from ooctx.agents.toolset.approval import Quote
+
+Json = dict[str, Any]
+
+# The least of what OpenAI, Azure OpenAI and Anthropic accept.
+LONGEST_NAME = 64
+LONGEST_DESCRIPTION = 1024
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What goes back to the model. `str(result)` is its text."""
+
+    text: str
+    touched: list[str] = field(default_factory=list)  # the tokens that it showed or changed
+    error: Error | None = None  # why it was refused
+    quote: Quote | None = None  # set when nothing was done, because a person must approve it
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Json  # a JSON Schema
+    _run: Callable[[Json, str | None], ToolResult] = field(repr=False)  # arguments, request id
+    read_only: bool = False
+    destructive: bool = False  # whether it may change what exists, and not only add
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    """A name for a tool or an argument that every provider accepts."""
+    name = stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted)[-LONGEST_NAME:]
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}_{number}"[-LONGEST_NAME:]
+    return name
+
+
+def sentences(*parts: str) -> str:
+    """A description, within the providers' limit."""
+    text = " ".join(" ".join(parts).split())
+    return text if len(text) <= LONGEST_DESCRIPTION else f"{text[: LONGEST_DESCRIPTION - 3]}..."

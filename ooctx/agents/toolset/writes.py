@@ -1,0 +1,154 @@
+"""The tools that create and update entities, take notes and hand views over."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ooctx.access.grants import FACT
+from ooctx.agents.toolset import shapes
+from ooctx.agents.toolset.arguments import checked
+from ooctx.agents.toolset.reads import TOKENS, WALK, as_token
+from ooctx.agents.toolset.rights import Rights
+from ooctx.agents.toolset.running import Runner
+from ooctx.agents.toolset.shapes import NUMBER, OBJECT, TEXT, Shape, listing, record
+from ooctx.agents.toolset.tool import Json, Tool, ToolResult
+from ooctx.context.notes import NOTE
+from ooctx.errors import PermissionDenied, suggest
+from ooctx.schema.fields import MessageType
+from ooctx.schema.model import EntityType
+from ooctx.store.facade import ContextStore, Transaction
+
+_MOST_INLINE = 4000  # characters of schema in one tool; past that, `describe` has them
+
+_SHARE = NUMBER.but(minimum=0, maximum=1)
+_HANDOFF = record({"tokens": TOKENS, "note": TEXT, **WALK}, ["tokens"])
+_NOTE = record(
+    {
+        "text": TEXT,
+        "about": listing(TEXT).described("Tokens. Their packs will show the note."),
+        "evidence": listing(TEXT).described("Tokens that it rests on."),
+        "confidence": _SHARE,
+        "importance": _SHARE,
+    },
+    ["text"],
+)
+
+
+class Writes:
+    def __init__(self, store: ContextStore, rights: Rights, runner: Runner) -> None:
+        self._store, self._rights, self._runner = store, rights, runner
+        self.creates: dict[str, Shape] = {}  # by prefix
+        self.updates: dict[str, Shape] = {}
+        for entity_type in sorted(store.schema.types.values(), key=lambda each: each.built_in):
+            if not entity_type.built_in or entity_type.prefix == FACT:
+                self._add(entity_type)
+
+    def tools(self) -> Iterator[Tool]:
+        text = "Store a view for another agent, and get the short ctx: token to pass on."
+        yield Tool("handoff", text, _HANDOFF.schema, self._handoff)
+        if self._rights.may_create(self._store.schema.types[NOTE]):
+            yield Tool("remember", "Keep a finding as a note.", _NOTE.schema, self._remember)
+        if self.creates:
+            members = {"type": shapes.choice(self.creates), "fields": _any_of(self.creates)}
+            shape = record(members, list(members))
+            yield Tool("create", "Create an entity.", shape.schema, self._create)
+        if self.updates:
+            shape = record({"token": TEXT, "fields": _any_of(self.updates)}, ["token", "fields"])
+            text = (
+                "Change only the given fields. A list is replaced whole. It can't change a state."
+            )
+            yield Tool("update", text, shape.schema, self._update, destructive=True)
+
+    def _add(self, entity_type: EntityType) -> None:
+        fields = shapes.Fields(entity_type.links, partial(self._rights.may_write, entity_type))
+        members, machine = fields.members(entity_type.message), entity_type.machine
+        keys = [part.name for part in entity_type.key]
+        state = members.pop(machine.field.name, None) if machine else None
+        if editable := {name: shape for name, shape in members.items() if name not in keys}:
+            self.updates[entity_type.prefix] = record(editable)
+        if self._rights.may_create(entity_type):
+            if machine and state and len(machine.initial) > 1:
+                members[machine.field.name] = shapes.choice(machine.initial)
+            made_up = len(keys) == 1 and not entity_type.key[0].options.HasField("link")
+            required = [] if made_up and not entity_type.built_in else keys
+            shape = record(members, required).described(entity_type.message.comment)
+            self.creates[entity_type.prefix] = shape
+
+    def _handoff(self, given: Json, request_id: str | None) -> ToolResult:
+        token = self._store.handoff(**checked(_HANDOFF, given, "handoff"), request_id=request_id)
+        return ToolResult(token, [token])
+
+    def _remember(self, given: Json, request_id: str | None) -> ToolResult:
+        note = self._store.note(**checked(_NOTE, given, "remember"), request_id=request_id)
+        return ToolResult(f"Remembered as {note.ctx.token}", [note.ctx.token])
+
+    def _create(self, given: Json, request_id: str | None) -> ToolResult:
+        given = checked(
+            record({"type": TEXT, "fields": OBJECT}, ["type", "fields"]), given, "create"
+        )
+        entity_type = self._store.schema.type_named(given["type"])
+        shape = _offered(self.creates, "create", entity_type)
+        fields = checked(shape, given["fields"], f"a new {entity_type.prefix}")
+        cls = self._store.schema.class_of(entity_type)
+
+        def save(tx: Transaction) -> None:
+            tx.save(cls.parse(cls._codec.encode(fields)))
+
+        return self._runner.run(save, request_id)
+
+    def _update(self, given: Json, request_id: str | None) -> ToolResult:
+        given = checked(
+            record({"token": TEXT, "fields": OBJECT}, ["token", "fields"]), given, "update"
+        )
+        schema, token = self._store.schema, as_token(self._store, given["token"])
+        entity_type = schema.type_of(schema.locate(token)[0])
+        shape = _offered(self.updates, "update", entity_type)
+        nested = _nested(given["fields"])
+        if (machine := entity_type.machine) and machine.field.name in nested:
+            raise PermissionDenied(
+                f"update can't set {machine.field.name}. Use a transition or an action."
+            )
+        # Here null is no omission: it unsets, as it does in the verb.
+        unset = {n: None for n in shape.schema["properties"] if nested.get(n, "") is None}
+        fields = unset | dict(_dotted(entity_type.message, checked(shape, nested, token)))
+
+        def update(tx: Transaction) -> None:
+            tx.update(token, fields)
+
+        return self._runner.run(update, request_id)
+
+
+def _any_of(by_type: dict[str, Shape]) -> Shape:
+    options = [{"title": prefix, **shape.schema} for prefix, shape in by_type.items()]
+    if len(json.dumps(options, separators=(",", ":"))) > _MOST_INLINE:
+        return OBJECT.described("By name. `describe` gives each type's.")
+    return Shape(options[0] if len(options) == 1 else {"anyOf": options})
+
+
+def _offered(by_type: dict[str, Shape], verb: str, entity_type: EntityType) -> Shape:
+    if entity_type.prefix not in by_type:
+        raise PermissionDenied(f"You may not {verb} {entity_type.prefix}. {suggest('', by_type)}")
+    return by_type[entity_type.prefix]
+
+
+def _nested(fields: Json) -> Json:
+    """With names such as `address.zip`, which changes show, opened out."""
+    opened = {name: value for name, value in fields.items() if "." not in name}
+    for name, value in fields.items():
+        head, dot, rest = name.partition(".")
+        if dot and isinstance(inner := opened.get(head) or {}, dict):
+            opened[head] = _nested(inner | {rest: value})
+        elif dot:
+            opened[name] = value  # for the schema to refuse
+    return opened
+
+
+def _dotted(message: MessageType, fields: Json) -> Iterator[tuple[str, Any]]:
+    """A nested message is patched, so that setting a zip doesn't wipe the city."""
+    for name, value in fields.items():
+        field = message.field_named(name)
+        if field.message and not field.many and value and isinstance(value, dict):
+            yield from ((f"{name}.{rest}", v) for rest, v in _dotted(field.message, value))
+        elif not (field.message and not field.many and value == {}):
+            yield name, value
