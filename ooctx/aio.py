@@ -14,23 +14,34 @@ from contextlib import asynccontextmanager
 from contextvars import copy_context
 from datetime import datetime
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 from ooctx import opening
 from ooctx.access.role import Role
 from ooctx.client.cancelling import Canceller, current_canceller
+from ooctx.context.pack import Pack
 from ooctx.graph.changes import Change, Commit
-from ooctx.graph.log import Watch
 from ooctx.lifecycle.commands import Purpose, WriteOptions
 from ooctx.schema.entity import Entity
 from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.live import LiveView
 from ooctx.store.reading import Moment
+from ooctx.store.subscription import Subscription
 from ooctx.tokens import TokenOf
 
-__all__ = ["AsyncStore", "AsyncTransaction", "AsyncWatch", "open"]
+__all__ = [
+    "AsyncLiveView",
+    "AsyncStore",
+    "AsyncSubscription",
+    "AsyncTransaction",
+    "AsyncWatch",
+    "open",
+]
 
 P = ParamSpec("P")
 R = TypeVar("R")
+S = TypeVar("S")
+Item = TypeVar("Item", covariant=True)
 E = TypeVar("E", bound=Entity)
 
 # The loop's own executor has only a few threads, which slow calls would take from everyone.
@@ -54,6 +65,16 @@ def _verb(
     async def verb(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> R:
         bound: Callable[P, R] = getattr(self.sync, method.__name__)
         return await self.run(bound, *args, **kwargs)
+
+    return verb
+
+
+def _wrapped(
+    method: Callable[Concatenate[ContextStore, P], R], wrap: Callable[[R], S]
+) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, S]]:
+    @wraps(method)
+    async def verb(self: AsyncStore, /, *args: P.args, **kwargs: P.kwargs) -> S:
+        return wrap(await _verb(method)(self, *args, **kwargs))
 
     return verb
 
@@ -137,6 +158,9 @@ class AsyncStore:
     update = _verb(ContextStore.update)
     why = _verb(ContextStore.why)
 
+    live = _wrapped(ContextStore.live, lambda view: AsyncLiveView(view))
+    subscribe = _wrapped(ContextStore.subscribe, lambda watch: AsyncSubscription(watch))
+
     async def watch(
         self,
         since: int | None = None,
@@ -196,17 +220,22 @@ class AsyncTransaction(AsyncStore):
         return await self.run(lambda: self.sync.changes)
 
 
-class AsyncWatch:
-    """Commits in order, each once and whole. Cancelling a wait for one doesn't lose it."""
+class _Stream(Protocol[Item]):
+    revision: int
 
-    def __init__(self, watch: Watch) -> None:
+    def poll(self, timeout: float | None = 0) -> Item | None: ...
+    def close(self) -> None: ...
+
+
+class _AsyncStream(Generic[R]):
+    def __init__(self, watch: _Stream[R]) -> None:
         self.revision = watch.revision  # how far it has read; watch again from here to resume
         self._watch = watch
-        self._polling: asyncio.Future[Commit | None] | None = None
+        self._polling: asyncio.Future[R | None] | None = None
         weakref.finalize(self, watch.close)
 
-    async def poll(self, timeout: float | None = 0) -> Commit | None:
-        """The next commit, or None if the watch is closed or none came in `timeout` seconds."""
+    async def poll(self, timeout: float | None = 0) -> R | None:
+        """The next one, or None if the stream is closed or none came in `timeout` seconds."""
         left_over = self._polling is not None
         polling = self._polling = self._polling or _daemon(partial(self._watch.poll, timeout))
         await asyncio.wait([polling], timeout=timeout if left_over else None)
@@ -222,7 +251,7 @@ class AsyncWatch:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Commit:
+    async def __anext__(self) -> R:
         commit = await self.poll(None)
         if commit is None:
             raise StopAsyncIteration
@@ -233,6 +262,36 @@ class AsyncWatch:
 
     async def __aexit__(self, *error: object) -> None:
         self.close()
+
+
+class AsyncWatch(_AsyncStream[Commit]):
+    """Commits in order, each once and whole. Cancelling a wait for one doesn't lose it."""
+
+
+class AsyncSubscription(AsyncWatch):
+    def __init__(self, subscription: Subscription) -> None:
+        super().__init__(subscription)
+        self.token, self._acknowledge = subscription.token, subscription.acknowledge
+
+    async def acknowledge(self, commit: Commit, *, within: AsyncTransaction | None = None) -> bool:
+        """Save that this commit and all before it are dealt with. False if they were already."""
+        if within:
+            return await within.run(self._acknowledge, commit, within=within.sync)
+        return await _on_thread(_THREADS, partial(self._acknowledge, commit))
+
+
+class AsyncLiveView(_AsyncStream[Pack]):
+    """A full pack, and then its deltas. Cancelling a wait for one doesn't lose it."""
+
+    def __init__(self, view: LiveView) -> None:
+        super().__init__(view)
+        self.pack = view.pack
+
+    async def poll(self, timeout: float | None = 0) -> Pack | None:
+        delta = await super().poll(timeout)
+        if delta and delta.since is None:
+            self.pack = delta
+        return delta
 
 
 def _shielded(future: Future[R]) -> asyncio.Future[R]:

@@ -11,6 +11,7 @@ from ooctx.access.role import Role
 from ooctx.graph.changes import Change
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
+from ooctx.store.following import Following
 from ooctx.store.importing import Importing
 from ooctx.store.memory import Memory
 from ooctx.store.outside import Outside
@@ -20,7 +21,9 @@ from ooctx.store.restoring import Restoring
 from ooctx.store.writing import Writing
 
 
-class ContextStore(Finding, Importing, Memory, Outside, Restoring, Packing, Reading, Writing):
+class ContextStore(
+    Finding, Following, Importing, Memory, Outside, Restoring, Packing, Reading, Writing
+):
     """What `ooctx.open` returns. It is safe to share among threads."""
 
     @abstractmethod

@@ -1,0 +1,110 @@
+"""A pack that keeps its reader up to date."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Self
+
+from ooctx import tokens
+from ooctx.context.facts import FACT
+from ooctx.context.pack import Pack, PackRequest
+from ooctx.errors import Compacted, NotFound
+from ooctx.store.packing import Packing
+
+
+class LiveView:
+    """A full pack, and then a delta whenever its view changes. Iterating blocks for the next.
+
+    Each delta starts where the last ended, so a slow reader gets fewer of them, and misses nothing.
+    """
+
+    def __init__(self, store: Packing, request: PackRequest) -> None:
+        self.pack = store._pack(request)  # the latest full pack, which the deltas build on
+        self.revision = self.pack.revision  # as of which the reader is up to date
+        self._store, self._request = store, request
+        self._watch = store.watch(self.revision)
+        self._gone: set[str] = set()  # roots that have been deleted or hidden
+        self._since: int | None = self.revision  # None once the log no longer leads from there
+        self._due = self._closed = False
+
+    def poll(self, timeout: float | None = 0) -> Pack | None:
+        """The next delta, or None if the view is closed or didn't change in `timeout` seconds.
+
+        It is a full pack, with `since` None, where that is smaller or the past is compacted.
+        """
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while not self._closed and (self._due or self._await_commit(deadline)):
+            self._due = True  # until the delta is made, so that a failure loses nothing
+            delta = self._delta()
+            self.revision = self._since = delta.revision
+            self._due = False
+            if delta.since is None:
+                self.pack = delta
+            if delta.since is None or delta.included or delta.omitted:
+                return delta
+            if deadline is not None and time.monotonic() >= deadline:
+                break
+        return None
+
+    def close(self) -> None:
+        """End the view. Any thread may call it."""
+        self._closed = True
+        self._watch.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Pack:
+        delta = self.poll(None)
+        if delta is None:
+            raise StopIteration
+        return delta
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _await_commit(self, deadline: float | None) -> bool:
+        """Any commit will do, since a write to any entity may link it into the view."""
+        try:
+            while commit := self._watch.poll(deadline and max(deadline - time.monotonic(), 0)):
+                if commit.revision > self.revision:
+                    return True
+        except Compacted:
+            self._watch.close()
+            self._watch, self._since = self._store.watch(), None
+            if self._closed:  # by another thread, just now
+                self._watch.close()
+            return not self._closed
+        return False
+
+    def _delta(self) -> Pack:
+        """A root that has gone is packed as a query's match is, since it may come back."""
+        request = self._request
+        roots = {_token_of(root): root for root in request.roots}
+        while True:
+            present = tuple(root for token, root in roots.items() if token not in self._gone)
+            matches = (*request.matches, *sorted(self._gone))
+            try:
+                delta = self._store._pack(
+                    replace(request, roots=present, matches=matches, since=self._since)
+                )
+            except NotFound as error:
+                token = error.details.get("token")
+                if token not in roots.keys() - self._gone or _is_handoff(token):
+                    raise
+                self._gone.add(token)
+            else:
+                self._gone.difference_update(delta.included)
+                return delta
+
+
+def _token_of(root: str) -> str:
+    return tokens.join(FACT, [root]) if root.startswith("/") else root
+
+
+def _is_handoff(token: str) -> bool:
+    return tokens.prefix_of(token) == tokens.BUILT_IN
