@@ -14,6 +14,10 @@ SUITES = [
     "growth",
     "entities",
     "packs",
+    "backends",
+    "crashes",
+    "server",
+    "soak",
 ]
 
 
