@@ -49,24 +49,28 @@ def open(
     checkpoints: CheckpointPolicy | None = None,
     semantic: Semantic | None = None,
     blobs: StrPath | None = None,
+    key: str | None = None,
 ) -> ContextStore:
-    """Open the store in a file, in ":memory:" or at "grpc://host:port".
+    """Open the store in a file, in ":memory:" or at "grpc://host:port" (with TLS, "grpcs://").
 
     A schema makes the store if there is none yet. Without one, the store's own is used.
+    `key` is a server's API key; by default, $OOCTX_API_KEY.
     """
     location = os.fspath(url)
     check_text("namespace", namespace)
     check_text("actor", actor)
     if not isinstance(schema, Schema | None):
         raise SchemaError("`schema` is what ooctx.load returns, not a path.")
-    if location.startswith("grpc://"):
+    if location.startswith(("grpc://", "grpcs://")):
         from ooctx.client.store import connect
 
         if clock:
             raise InvalidEntity("A server has its own clock. Give `clock` to the store it serves.")
         if checkpoints or semantic or blobs:
             raise InvalidEntity("Give `checkpoints`, `semantic` and `blobs` to the served store.")
-        return connect(location, schema or schema_from, namespace, actor, limits)
+        return connect(location, schema or schema_from, namespace, actor, limits, key)
+    if key is not None:
+        raise InvalidEntity("A key is for a server, and would restrict nothing here. Use as_role.")
     timeline = open_timeline(location, schema, namespace, clock, cache_bytes)
     try:
         index = SemanticIndex(semantic, timeline) if semantic else None

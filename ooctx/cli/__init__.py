@@ -16,8 +16,10 @@ _TOPICS = (
     "writing",
     "context",
     "memory",
+    "trace",
     "operations",
     "serving",
+    "keys",
 )
 
 

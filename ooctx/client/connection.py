@@ -4,22 +4,19 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl, urlsplit
 from urllib.parse import quote as percent_encode
 
 import grpc
 
-from ooctx.client import messages
+from ooctx.client import endpoint, messages
 from ooctx.client.cancelling import current_canceller
 from ooctx.client.failures import decode_status, from_server
 from ooctx.client.messages import METHODS, SERVICE
-from ooctx.errors import InvalidEntity, Unavailable, quote, suggest
+from ooctx.errors import Unavailable
 
 T = TypeVar("T")
 Metadata = tuple[tuple[str, str | bytes], ...]
 
-_SETTINGS = {"timeout": 60.0, "retry": 2.0}  # seconds
-_LONGEST_SETTING = 10**7
 _ERROR_BYTES = 48 * 1024  # proxies tend to stop at 60 KiB
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -33,13 +30,17 @@ _CHANNEL_OPTIONS = [
 
 
 class Connection:
-    def __init__(self, url: str, namespace: str) -> None:
-        self.address, settings = _parse(url)
-        self.timeout, self._retry_seconds = settings["timeout"], settings["retry"]
+    def __init__(self, url: str, namespace: str, key: str | None = None) -> None:
+        server = self._endpoint = endpoint.parse(url, key)
+        self.address, self.timeout, self._retry_seconds = (
+            server.address,
+            server.timeout,
+            server.retry,
+        )
         self.revision = 0  # the newest that any response has told of
         self.closed = False
         self._namespace = namespace
-        self._channel = grpc.insecure_channel(f"dns:///{self.address}", _CHANNEL_OPTIONS)
+        self._channel = server.channel(_CHANNEL_OPTIONS)
         self._stubs = {verb: self._stub(method) for verb, method in METHODS.items()}
 
     @property
@@ -48,11 +49,13 @@ class Connection:
 
     def metadata(self, actor: str, role: bytes) -> Metadata:
         named = {messages.ACTOR: actor, messages.NAMESPACE: self._namespace}
+        secret = self._endpoint.key
         return (
             (messages.MAX_REPLY_BYTES, str(2**31 - 1)),
             (messages.MAX_ERROR_BYTES, str(_ERROR_BYTES)),
             *((key, percent_encode(name)) for key, name in named.items() if name),
             *([(messages.ROLE, role)] if role else []),
+            *([(messages.AUTHORIZATION, f"Bearer {secret}")] if secret else []),
         )
 
     def call(self, verb: str, request: Any, metadata: Metadata) -> Any:
@@ -131,18 +134,3 @@ def pauses() -> Iterator[float]:
     while True:
         yield random.uniform(longest / 2, longest)
         longest = min(longest * 2, 0.5)
-
-
-def _parse(url: str) -> tuple[str, dict[str, float]]:
-    form = "A server's URL is grpc://host:port, with ?timeout=SECONDS&retry=SECONDS if you wish."
-    try:
-        parts = urlsplit(url)
-        given = {name: float(text) for name, text in parse_qsl(parts.query, keep_blank_values=True)}
-        valid = parts.hostname and parts.port and not parts.path.strip("/") and not parts.username
-    except ValueError:
-        raise InvalidEntity(form) from None
-    if not valid or not all(0 <= seconds <= _LONGEST_SETTING for seconds in given.values()):
-        raise InvalidEntity(form)
-    for name in given.keys() - _SETTINGS.keys():
-        raise InvalidEntity(f"A URL has no setting {quote(name)}. {suggest(name, _SETTINGS)}")
-    return parts.netloc, _SETTINGS | given

@@ -22,7 +22,7 @@ from ooctx.v1 import store_pb2, value_pb2
 SERVICE = store_pb2.DESCRIPTOR.services_by_name["StoreService"]
 
 ACTOR, NAMESPACE, FORMAT = "ooctx-actor", "ooctx-namespace", "ooctx-format"
-ROLE = "ooctx-role-bin"
+ROLE, AUTHORIZATION = "ooctx-role-bin", "authorization"
 MAX_REPLY_BYTES, MAX_ERROR_BYTES = "ooctx-max-reply-bytes", "ooctx-max-error-bytes"
 MAX_PAGE_SIZE = 250_000
 

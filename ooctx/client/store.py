@@ -300,10 +300,15 @@ def _encode_moment(at: Moment | None) -> common_pb2.Moment | None:
 
 
 def connect(
-    url: str, schema: Schema | MakeSchema, namespace: str, actor: str, limits: Limits | None
+    url: str,
+    schema: Schema | MakeSchema,
+    namespace: str,
+    actor: str,
+    limits: Limits | None,
+    key: str | None,
 ) -> RemoteStore:
-    """A client at the default namespace reaches whichever one the server has."""
-    connection = Connection(url, "" if namespace == "default" else namespace)
+    """A client at the default namespace reaches whichever one its key or the server has."""
+    connection = Connection(url, "" if namespace == "default" else namespace, key)
     try:
         return RemoteStore(connection, schema, actor, limits)
     except BaseException:

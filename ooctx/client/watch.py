@@ -20,6 +20,7 @@ from ooctx.v1.reading_pb2 import GetHeadRequest, WatchRequest, WatchResponse
 
 _READ_AHEAD = 4  # commits; past that, gRPC's flow control holds the server back
 _HEAD_SECONDS = 5.0
+_PASSING = ("calls_per_second", "open_streams")  # the server may still count the broken stream
 
 
 class RemoteWatch(Watch):
@@ -113,7 +114,8 @@ class _Reader:
                     self._deliver(commit, revision)
             except grpc.RpcError as failed:
                 error = decode_status(failed, self._connection.address)
-                error = None if isinstance(error, Unavailable) else error
+                passing = isinstance(error, Unavailable) or error.details.get("limit") in _PASSING
+                error = None if passing else error
             except Unavailable as closed:
                 error = closed
             with self._changed:

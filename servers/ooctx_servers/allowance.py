@@ -44,7 +44,7 @@ class Allowance:
         return 0
 
     def check_size(self, size: int) -> None:
-        if size > (most := self.limits.request_bytes):
+        if (most := self.limits.request_bytes) and size > most:
             raise _over("request_bytes", f"{most:,} bytes a request, not {size:,}. Send less.")
 
 

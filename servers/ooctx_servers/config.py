@@ -14,8 +14,6 @@ from ooctx.access.role import Role
 from ooctx.errors import Error, InvalidEntity, quote, suggest
 from ooctx.lifecycle.requests import check_text
 
-MAX_REQUEST_BYTES = 32 * 2**20
-
 
 def _name(text: str) -> str:
     try:
@@ -53,7 +51,7 @@ class _Table(pydantic.BaseModel, frozen=True, strict=True, extra="forbid"):
 class Limits(_Table, frozen=True):
     calls_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     burst: Count | None = None
-    request_bytes: Annotated[int, Field(gt=0, le=MAX_REQUEST_BYTES)] = MAX_REQUEST_BYTES
+    request_bytes: Count | None = None
     open_calls: Count | None = None
     open_streams: Count = 1000
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ooctx.client import messages
 from ooctx.errors import InvalidEntity, quote
+from ooctx.graph.stored import StoredSnapshot
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import Transaction
 from ooctx.store.reading import Moment
@@ -19,7 +20,7 @@ LEAST_REPLY_BYTES = 2**16
 
 class Call:
     def __init__(self, caller: Caller, metadata: Mapping[str, str]) -> None:
-        self.store, self.sight = caller
+        self.admitted, self.store, self.sight = caller
         self.cancelled = False  # by the caller, or by its deadline
         self.reply_bytes = size_limit(
             metadata, messages.MAX_REPLY_BYTES, DEFAULT_REPLY_BYTES, LEAST_REPLY_BYTES
@@ -54,7 +55,18 @@ class Call:
             view = self.store.at(moment)
             if time is not None:
                 view._past = view._timeline.at(view.revision, time)
+            if view._policy and view._policy.role.where:
+                view._past = _as_it_really_was(view)
         return view
+
+
+def _as_it_really_was(view: EmbeddedStore) -> StoredSnapshot:
+    """A row rule may read the clock, so a role gets a revision only at a time when it held."""
+    timeline, past = view._timeline, view._stored()
+    present = timeline.present()
+    newest = past.revision == present.revision
+    end = present.time if newest else timeline._time_of(past.revision + 1)
+    return timeline.at(past.revision, max(min(past.time, end), past.commit_time))
 
 
 def size_limit(metadata: Mapping[str, str], key: str, default: int, least: int) -> int:

@@ -9,42 +9,47 @@ from google.protobuf.message import DecodeError
 
 from ooctx.access.role import Role
 from ooctx.client import messages
-from ooctx.errors import InvalidEntity, NotFound, quote
+from ooctx.errors import InvalidEntity
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.v1.value_pb2 import ValueMap
+from ooctx_servers.gate import Gate, Pass
 from ooctx_servers.grpc.encoding import RequestDecoder
 
 _REMEMBERED = 1024
 
 
 class Caller(NamedTuple):
+    admitted: Pass
     store: EmbeddedStore
     sight: Hashable  # equal for callers who see the same data, and can share the work of a watch
 
 
 class Callers:
-    def __init__(self, served: EmbeddedStore) -> None:
-        self._served = served
-        self._caller = lru_cache(_REMEMBERED)(self._new_caller)
+    """Runs on the event loop for every call, so it must not wait."""
 
-    def identify(self, metadata: Mapping[str, Any]) -> Caller:
-        """Runs on the event loop for every call, so it must not block."""
-        get = metadata.get
-        return self._caller(
-            get(messages.NAMESPACE, ""), get(messages.ACTOR, ""), get(messages.ROLE)
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._caller = lru_cache(_REMEMBERED)(_new_caller)
+
+    def admit(self, metadata: Mapping[str, Any]) -> Pass:
+        scheme, _, secret = metadata.get(messages.AUTHORIZATION, "").partition(" ")
+        return self._gate.admit(
+            secret.strip() if scheme.lower() == "bearer" else None,
+            unquote(metadata.get(messages.NAMESPACE, "")),
         )
 
-    def _new_caller(self, namespace: str, actor: str, role: bytes | None) -> Caller:
-        store = self._served
-        if unquote(namespace) not in ("", store.namespace):
-            raise NotFound(
-                f"This server has no namespace {quote(unquote(namespace))}. Leave it out."
-            )
-        if actor:
-            store = store.as_actor(unquote(actor))
-        if role is not None:
-            store = _narrowed(store, role)
-        return Caller(store, (store.namespace, role))
+    def identify(self, admitted: Pass, metadata: Mapping[str, Any]) -> Caller:
+        actor = "" if admitted.key else metadata.get(messages.ACTOR, "")  # a key names its own
+        return self._caller(admitted, actor, metadata.get(messages.ROLE))
+
+
+def _new_caller(admitted: Pass, actor: str, role: bytes | None) -> Caller:
+    store = admitted.store
+    if actor:
+        store = store.as_actor(unquote(actor))
+    if role is not None:
+        store = _narrowed(store, role)
+    return Caller(admitted, store, (admitted.sight, role))
 
 
 def _narrowed(store: EmbeddedStore, encoded: bytes) -> EmbeddedStore:

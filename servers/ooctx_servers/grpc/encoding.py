@@ -137,6 +137,8 @@ class RequestDecoder(wire.Decoder):
             entity.token = entity_type.token_of(entity_type.decode(entity.data.value))
         elif entity.version:
             entity.token = self._schema.locate(entity.token)[0]
+            if self._schema.type_of(entity.token) is not entity_type:
+                raise InvalidEntity(f"That is a {entity_type.name}, which {entity.token} is not.")
         return super().entity(entity)
 
     def fields(self, message: MessageType, values: value_pb2.ValueMap) -> dict[Any, Any]:

@@ -59,7 +59,7 @@ class Page:
         except ValueError:
             raw = b""
         position, digest = raw[: _POSITION.size], raw[_POSITION.size :]
-        if digest != self._digest(position):
+        if digest != self._digest(position) or _POSITION.unpack(position)[0] < 0:
             raise InvalidEntity(
                 "That page token is not from this call. Repeat the request unchanged but for "
                 "`page_token` and `page_size`, or start again without a token."

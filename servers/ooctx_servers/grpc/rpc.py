@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import grpc
@@ -14,11 +15,13 @@ from google.protobuf.message import DecodeError
 from ooctx.client import failures, messages
 from ooctx.client.messages import METHODS, SERVICE
 from ooctx.errors import Error, InvalidEntity, Unavailable
-from ooctx.store.embedded import EmbeddedStore
 from ooctx.v1.store_pb2 import TransactResponse
+from ooctx_servers.gate import Gate, Pass
+from ooctx_servers.grpc import reflecting
 from ooctx_servers.grpc.call import Call, size_limit
 from ooctx_servers.grpc.callers import Callers
 from ooctx_servers.grpc.importing import Upload
+from ooctx_servers.grpc.metrics import Metrics
 from ooctx_servers.grpc.overflow import Overflows
 from ooctx_servers.grpc.reading import get_from
 from ooctx_servers.grpc.transactions import Session
@@ -31,43 +34,64 @@ Body = Callable[[Call, Any, Context], Awaitable[bytes | None]]
 
 _DEFAULT_ERROR_BYTES = 8 * 1024  # from here on, a gRPC client may drop the trailers
 _LEAST_ERROR_BYTES = 2 * 1024
+_RECHECK_SECONDS = 0.25
 
 log = logging.getLogger("ooctx.grpc")
 
 
 class Service:
-    def __init__(self, store: EmbeddedStore, pool: ThreadPoolExecutor, idle_seconds: float) -> None:
-        self._callers = Callers(store)
+    def __init__(
+        self, gate: Gate, pool: ThreadPoolExecutor, metrics: Metrics, idle_seconds: float
+    ) -> None:
+        self._gate, self._callers, self._metrics = gate, Callers(gate), metrics
         self._pool, self._idle_seconds = pool, idle_seconds
         self._run = partial(asyncio.get_running_loop().run_in_executor, pool)
         self._overflows = Overflows()
+        self._reflector = cache(lambda name: reflecting.Reflector(gate.stores[name].schema))
+        self._streams: dict[asyncio.Timeout, Pass] = {}
         self.watches = Watches(self._run)
 
-    def handlers(self) -> "grpc.GenericRpcHandler":
+    def handlers(self) -> list["grpc.GenericRpcHandler"]:
         """They deal in bytes, so that a malformed request gets a status like any other."""
-        handlers = {}
+        own = {}
         for verb, method in METHODS.items():
-            shape = messages.shape(method)
             body = getattr(self, f"_{verb}", None) or partial(self._unary, UNARY[verb])
-            handlers[method.name] = getattr(grpc, f"{shape}_rpc_method_handler")(
-                self._wrapped(method, body)
-            )
-        return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
+            own[method.name] = self._handler(method, body)
+        reflection = {reflecting.METHOD.name: self._handler(reflecting.METHOD, self._reflect)}
+        return [
+            grpc.method_handlers_generic_handler(SERVICE.full_name, own),
+            grpc.method_handlers_generic_handler(reflecting.SERVICE_NAME, reflection),
+        ]
 
-    def _wrapped(self, method: messages.Method, body: Body) -> Any:
+    async def end_revoked_streams(self) -> None:
+        """A busy stream finds out by itself, at its next message. This is for the idle ones."""
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            self._gate.refresh()
+            for timeout, admitted in self._streams.items():
+                if admitted.ended and not timeout.expired():
+                    timeout.reschedule(0)
+
+    def _handler(self, method: messages.Method, body: Body) -> Any:
         """The one place that every call passes through."""
+        streams = method.streams_in or method.streams_out
+        if streams:
+            body = partial(self._while_admitted, method, body)
 
         async def handle(request: Any, context: Context) -> bytes | None:
             metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
-            call = None
+            began, outcome, admitted, call = time.perf_counter(), "CANCELLED", None, None
             try:
-                call = Call(self._callers.identify(metadata), metadata)
-                parsed = None if method.streams_in else _parse(method, request)
-                return await body(call, parsed, context)
-            except asyncio.CancelledError:
-                if call:
-                    call.cancelled = True
-                raise
+                admitted = self._callers.admit(metadata)
+                admitted.allowance.enter(stream=streams)
+                try:
+                    call = Call(self._callers.identify(admitted, metadata), metadata)
+                    parsed = None if method.streams_in else _parse(call, method, request)
+                    response = await body(call, parsed, context)
+                finally:
+                    admitted.allowance.leave(stream=streams)
+                outcome = "OK"
+                return response
             except grpc.aio.BaseError:  # the caller left while a response was being written
                 return None
             except Exception as error:
@@ -75,10 +99,48 @@ class Service:
                     metadata, messages.MAX_ERROR_BYTES, _DEFAULT_ERROR_BYTES, _LEAST_ERROR_BYTES
                 )
                 code, message, details = failures.encode_status(_public(error, method), room)
+                outcome = code.name
+            finally:
+                if call:
+                    call.cancelled = True  # whatever still runs for it has nobody to answer
+                self._record(method, outcome, admitted, time.perf_counter() - began, context)
             await context.abort(code, message, ((failures.DETAILS_KEY, details),))
             return None
 
-        return handle
+        return getattr(grpc, f"{messages.shape(method)}_rpc_method_handler")(handle)
+
+    def _record(
+        self,
+        method: messages.Method,
+        code: str,
+        admitted: Pass | None,
+        seconds: float,
+        context: Context,
+    ) -> None:
+        """Nothing that the caller sent goes in, nor an error's message, which may quote it."""
+        key, namespace = (admitted.key, admitted.store.namespace) if admitted else ("", "")
+        self._metrics.calls(method.name, code, key, namespace).inc()
+        if not (method.streams_in or method.streams_out):
+            self._metrics.seconds(method.name).observe(seconds)
+        if log.isEnabledFor(level := logging.DEBUG if code == "OK" else logging.INFO):
+            fields = {"method": method.name, "code": code, "key": key, "namespace": namespace}
+            timed = {**fields, "peer": context.peer(), "ms": round(seconds * 1000, 2)}
+            log.log(level, "Call ended", extra={"fields": timed})
+
+    async def _while_admitted(
+        self, method: messages.Method, body: Body, call: Call, request: Any, context: Context
+    ) -> bytes | None:
+        open_streams = self._metrics.streams(method.name, call.admitted.key)
+        try:
+            async with asyncio.timeout(None) as timeout:
+                self._streams[timeout] = call.admitted
+                with open_streams.track_inprogress():
+                    return await body(call, request, context)
+        except TimeoutError:
+            self._gate.check(call.admitted)
+            raise
+        finally:
+            del self._streams[timeout]
 
     async def _unary(self, verb: Any, call: Call, request: Any, context: Context) -> bytes:
         return self._overflows.fit(call, await self._run(_guarded, verb, call, request))
@@ -92,15 +154,20 @@ class Service:
         frames: Any = self.watches.stream(call, request)
         async with aclosing(frames):
             async for frame in frames:
-                await context.write(frame)
+                await self._send(call, frame, context)
 
     async def _read_overflow(self, call: Call, request: Any, context: Context) -> None:
         for frame in self._overflows.read(call, request.overflow):
-            await context.write(frame)
+            await self._send(call, frame, context)
+
+    async def _reflect(self, call: Call, _: None, context: Context) -> None:
+        requests = self._requests(call, reflecting.METHOD, context)
+        async for frame in self._reflector(call.store.namespace).answers(requests):
+            await self._send(call, frame, context)
 
     async def _import(self, call: Call, _: None, context: Context) -> bytes:
         with closing(Upload(call)) as upload:
-            async for request in self._requests(METHODS["import"], context):
+            async for request in self._requests(call, METHODS["import"], context):
                 await self._run(upload.add, request)
                 if request.HasField("finish"):
                     return self._overflows.fit(call, await self._run(upload.finish, request))
@@ -109,7 +176,7 @@ class Service:
     async def _transact(self, call: Call, _: None, context: Context) -> None:
         session, method = Session(call), METHODS["transact"]
         try:
-            async for request in self._requests(method, context):
+            async for request in self._requests(call, method, context):
                 try:
                     response = await self._run(_guarded, session.step, request)
                 except Exception as error:
@@ -124,7 +191,13 @@ class Service:
                 with suppress(RuntimeError):  # the server has stopped, and the session goes with it
                     self._pool.submit(session.abandon)
 
-    async def _requests(self, method: messages.Method, context: Context) -> AsyncIterator[Any]:
+    async def _send(self, call: Call, frame: bytes, context: Context) -> None:
+        self._gate.check(call.admitted)
+        await context.write(frame)
+
+    async def _requests(
+        self, call: Call, method: messages.Method, context: Context
+    ) -> AsyncIterator[Any]:
         while True:
             try:
                 async with asyncio.timeout(self._idle_seconds):
@@ -134,10 +207,14 @@ class Service:
                 raise Unavailable(problem, idle=True) from None
             if request is grpc.aio.EOF:
                 return
-            yield _parse(method, request)
+            while wait := call.admitted.allowance.take_turn():  # refusing would lose work begun
+                await asyncio.sleep(wait)
+            self._gate.check(call.admitted)
+            yield _parse(call, method, request)
 
 
-def _parse(method: messages.Method, data: bytes) -> Any:
+def _parse(call: Call, method: messages.Method, data: bytes) -> Any:
+    call.admitted.allowance.check_size(len(data))
     try:
         return method.request.FromString(data)
     except DecodeError:

@@ -1,7 +1,7 @@
 """Listens, serves a store from a thread of its own, and shuts down gracefully."""
 
 import asyncio
-import ipaddress
+import logging
 import signal
 import threading
 from collections.abc import Callable
@@ -10,20 +10,17 @@ from contextlib import suppress
 from typing import Any, Self
 
 import grpc
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
-from google.protobuf.descriptor_pool import DescriptorPool
-from google.rpc import error_details_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from ooctx.client.messages import SERVICE
-from ooctx.errors import InvalidEntity, PermissionDenied, Unavailable, quote
-from ooctx.schema import compiler
+from ooctx.errors import Unavailable
 from ooctx.schema.blobs import MAX_BLOB_BYTES
-from ooctx.schema.schema import Schema
-from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
+from ooctx_servers.config import Tls
+from ooctx_servers.gate import Gate
+from ooctx_servers.grpc.metrics import Metrics
 from ooctx_servers.grpc.rpc import Service
+from ooctx_servers.listening import check_certificates, guarded_address
 
 MAX_REQUEST_BYTES = 32 * 2**20
 _WORKERS = 128  # made on demand; this many slow hooks or queries may run before a call must wait
@@ -34,9 +31,11 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 ]
 
+log = logging.getLogger("ooctx.grpc")
+
 
 class Server:
-    """Serves a store for the length of a `with` block. It doesn't close the store.
+    """Serves a store, or all that a gate opens, for a `with` block. It closes neither.
 
     A transaction ends after `idle_seconds` without a step. At shutdown, calls that are running
     get `grace_seconds` to finish.
@@ -44,23 +43,31 @@ class Server:
 
     def __init__(
         self,
-        store: ContextStore,
+        store: ContextStore | Gate,
         listen: str = "127.0.0.1:50051",
         *,
         idle_seconds: float = 60,
         grace_seconds: float = 5,
+        let_anyone_read_and_write: bool = False,
     ) -> None:
-        if not isinstance(store, EmbeddedStore):
-            raise InvalidEntity("A server needs a store of its own, such as a file, to serve.")
-        self._host, self._port = _loopback(listen)
-        self._store, self._idle_seconds, self._grace_seconds = store, idle_seconds, grace_seconds
+        gate = self._gate = store if isinstance(store, Gate) else Gate(store)
+        self._address = guarded_address(
+            listen, keyed=gate.keyed, let_anyone_in=let_anyone_read_and_write
+        )
+        self._tls = _credentials(gate.config.tls) if gate.config.tls else None
+        self._idle_seconds, self._grace_seconds = idle_seconds, grace_seconds
+        self.metrics = Metrics()
         self._thread: threading.Thread | None = None
         self._ask_to_stop: Callable[[], object] = lambda: None
 
     @property
     def address(self) -> str:
         """`host:port`. If port 0 was asked for, this has the real one once it has started."""
-        return f"{self._host}:{self._port}"
+        return str(self._address)
+
+    @property
+    def url(self) -> str:
+        return f"{'grpcs' if self._tls else 'grpc'}://{self.address}"
 
     def start(self) -> Self:
         """Returns once it is listening."""
@@ -80,12 +87,16 @@ class Server:
         if self._thread:
             self._thread.join()
 
-    def wait(self) -> None:
-        """Block until `stop` is called or, in the main thread, until SIGINT or SIGTERM."""
+    def wait(self, ready: Callable[[], object] = lambda: None) -> None:
+        """Block until `stop` is called or, in the main thread, until SIGINT or SIGTERM.
+
+        `ready` is called once a signal would be taken gracefully.
+        """
         main = threading.current_thread() is threading.main_thread()
         signals = (signal.SIGINT, signal.SIGTERM) if main else ()
         before = {each: signal.signal(each, lambda *_: self._ask_to_stop()) for each in signals}
         try:
+            ready()
             while self._thread and self._thread.is_alive():
                 self._thread.join(0.2)  # a signal that another thread took wouldn't wake it
         finally:
@@ -102,37 +113,47 @@ class Server:
         pool = ThreadPoolExecutor(_WORKERS, "ooctx-worker")
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
         try:
-            self._service = Service(self._store, pool, self._idle_seconds)
+            self._service = Service(self._gate, pool, self.metrics, self._idle_seconds)
             server, checks = await self._listen()
         except BaseException as error:
             started.set_exception(error)
             return
         self._ask_to_stop = lambda: loop.call_soon_threadsafe(stopping.set)
         started.set_result(None)
+        revoking = asyncio.create_task(self._service.end_revoked_streams())
         await stopping.wait()
+        log.info("Stopping: running calls have %g seconds to finish", self._grace_seconds)
         await checks.enter_graceful_shutdown()
         self._service.watches.stop()
         await server.stop(self._grace_seconds)
+        revoking.cancel()
         await asyncio.to_thread(pool.shutdown)
+        log.info("Stopped")
 
     async def _listen(self) -> tuple[grpc.aio.Server, Any]:
-        has_blobs = any(each.message.blobs for each in self._store.schema.types.values())
+        types = (t for store in self._gate.stores.values() for t in store.schema.types.values())
+        has_blobs = any(each.message.blobs for each in types)
         largest = MAX_REQUEST_BYTES + (MAX_BLOB_BYTES if has_blobs else 0)
         options = [*_OPTIONS, ("grpc.max_receive_message_length", largest)]
-        server = grpc.aio.server(handlers=[self._service.handlers()], options=options)
+        server = grpc.aio.server(handlers=self._service.handlers(), options=options)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
-        names = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(names, server, _descriptors(self._store.schema))
         try:
-            self._port = server.add_insecure_port(self.address)
+            if self._tls:
+                port = server.add_secure_port(self.address, self._tls)
+            else:
+                port = server.add_insecure_port(self.address)
         except RuntimeError:
             raise Unavailable(
                 f"Can't listen on {self.address}: the port is taken, or not yours to use. "
                 "Choose another, or 0 for any that is free."
             ) from None
+        self._address = self._address._replace(port=port)
         await server.start()
+        log.info("Listening on %s", self.url)
+        if not self._address.host.is_loopback and not self._tls:
+            log.warning("There is no [tls], so keys and data travel unencrypted")
         return server, checks
 
 
@@ -141,44 +162,13 @@ def serve(
 ) -> None:
     """Serve until SIGINT or SIGTERM. `ready` is given the address once it is listening."""
     with Server(store, listen) as server:
-        ready(server.address)
-        server.wait()
+        server.wait(lambda: ready(server.address))
 
 
-def _loopback(listen: str) -> tuple[str, int]:
-    host, _, port = listen.rpartition(":")
-    host = "127.0.0.1" if host in ("", "localhost") else host
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        address = None
-    if not (
-        address and port.isascii() and port.isdecimal() and len(port) < 6 and int(port) < 2**16
-    ):
-        raise InvalidEntity(
-            f"Listen on an IP address and a port, such as 127.0.0.1:50051, not {quote(listen)}."
-        )
-    if not address.is_loopback:
-        raise PermissionDenied(
-            f"Anyone who could reach {host} could read and change the store. Listen on 127.0.0.1."
-        )
-    return f"[{address}]" if address.version == 6 else str(address), int(port)
-
-
-def _descriptors(schema: Schema) -> DescriptorPool:
-    """What reflection shows: the services, and the schema's own types."""
-    files = {file.name: file for file in (*compiler.library(), *schema.files)}
-
-    def add(file: Any) -> None:
-        if file.name not in files:
-            for dependency in file.dependencies:
-                add(dependency)
-            files[file.name] = FileDescriptorProto.FromString(file.serialized_pb)
-
-    for module in (health_pb2, reflection_pb2, error_details_pb2):
-        add(module.DESCRIPTOR)
-    add(SERVICE.file)
-    pool = DescriptorPool()
-    for file in files.values():
-        pool.Add(file)
-    return pool
+def _credentials(tls: Tls) -> grpc.ServerCredentials:
+    check_certificates(tls)
+    return grpc.ssl_server_credentials(
+        [(tls.cert_key.read_bytes(), tls.cert.read_bytes())],
+        tls.client_ca.read_bytes() if tls.client_ca else None,
+        require_client_auth=tls.client_ca is not None,
+    )

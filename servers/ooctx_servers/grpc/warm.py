@@ -16,10 +16,13 @@ def warm_snapshot(store: EmbeddedStore, token: str) -> Snapshot | None:
     backend, cache = timeline.backend, timeline._cache
     local = type(getattr(backend, "_database", None)) is SQLite
     record = cache.records.get(token)
-    if not local or store._policy or store._past or cache.fault or record is None:
+    if not local or store._past or cache.fault or record is None:
         return None
     if isinstance(record, CorruptRecord) or record.type.prefix in store.schema.bridges:
         return None  # `on_drift` or a bridge may have to run
+    if store._policy and (store._policy.filters(record.type) or record.type.built_in):
+        return None  # whether the role sees it may depend on other entities
     if (head := backend.head()) != cache.head:
         return None
-    return StoredSnapshot(store.schema, backend, cache, head.revision, timeline.now())
+    present = StoredSnapshot(store.schema, backend, cache, head.revision, timeline.now())
+    return store._narrowed(present)
