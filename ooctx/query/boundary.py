@@ -26,7 +26,7 @@ def parameters(
 ) -> dict[str, Any]:
     """The parameters that a query uses, as its own kinds of value."""
     given = {} if given is None else given
-    if not isinstance(given, Mapping):
+    if not isinstance(given, (dict, Mapping)):
         raise QueryError("Parameters are a mapping from names to values, such as {'id': 7}.")
     found = {}
     for name, position in used.items():
@@ -41,6 +41,8 @@ def parameters(
 
 
 def _parameter(value: Any, limits: Limits, depth: int) -> Any:
+    if type(value) is str and value.isascii():
+        return value
     match value:
         case enum.Enum():
             return value.name
@@ -80,10 +82,12 @@ def _parameter(value: Any, limits: Limits, depth: int) -> Any:
     raise TypeError(f"a query has no values of the type {type(value).__name__}; {advice}")
 
 
-def rows(run: Run, columns: Sequence[Column], entities: Entities) -> list[list[Any]]:
-    """The caller's own copy of the result."""
-    complex_ = [not types_in(column).isdisjoint(_NEEDS_WORK) for column in columns]
-    if any(complex_):
+def rows(
+    run: Run, columns: Sequence[Column], types: set[type], entities: Entities
+) -> list[list[Any]]:
+    """The caller's own copy of a result, whose values have those types."""
+    if not types.isdisjoint(_NEEDS_WORK):
+        complex_ = [not types_in(column).isdisjoint(_NEEDS_WORK) for column in columns]
         values = [
             value for it, wanted in zip(columns, complex_, strict=True) if wanted for value in it
         ]
@@ -92,6 +96,8 @@ def rows(run: Run, columns: Sequence[Column], entities: Entities) -> list[list[A
             list(map(export, column)) if wanted else column
             for column, wanted in zip(columns, complex_, strict=True)
         ]
+    if len(columns) == 1:
+        return [[value] for value in columns[0]]
     return list(map(list, zip(*columns, strict=True)))
 
 

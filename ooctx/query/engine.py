@@ -14,7 +14,7 @@ from ooctx.query.planner import plan_query, plan_subquery, without_duplicates
 from ooctx.query.result import Result
 from ooctx.query.scope import Context, Scope
 from ooctx.query.syntax import Source
-from ooctx.query.values import bulk
+from ooctx.query.values import bulk, types_in
 from ooctx.schema.schema import Schema
 
 _CACHED_PLANS = 256
@@ -45,8 +45,9 @@ class Plan:
             yield f"For {' '.join(text.split())}"
             yield from explain(steps, "  ")
 
-    def execute(self, run: Run) -> list[list[Any]]:
-        """The result, by column."""
+    def execute(self, run: Run) -> tuple[list[list[Any]], set[type]]:
+        """The result, by column, and the types of its values."""
+        kinds: set[type] = set()
         result: list[list[Any]] = [[] for _ in self.columns]
         seen: set[Any] = set()
         for part in self.parts:
@@ -55,15 +56,17 @@ class Plan:
                 if self.query.distinct:
                     columns = without_duplicates(frame, columns, seen)
                 for kept, column in zip(result, columns, strict=True):
-                    run.hold(len(column) + bulk(run, column))
+                    types = types_in(column)
+                    run.hold(len(column) + bulk(run, column, types))
                     kept += column
+                    kinds |= types
                 if len(result[0]) > run.limits.rows:
                     raise exceeded(
                         "rows",
                         f"returns more than {run.limits.rows:,} rows",
                         "Narrow it with WHERE, aggregate it, or page it with SKIP and LIMIT.",
                     )
-        return result
+        return result, kinds
 
 
 def _planner(schema: Schema) -> Callable[[str, Limits], Plan]:
@@ -99,7 +102,7 @@ def run(
             return Result(["plan"], lines, snapshot.revision, plan.notices.copy())
         values = boundary.parameters(plan.context.source, plan.context.parameters, params, limits)
         execution = Run(snapshot, values, limits, cancelled)
-        rows = boundary.rows(execution, plan.execute(execution), entities)
+        rows = boundary.rows(execution, *plan.execute(execution), entities)
     except RecursionError:  # from hundreds of clauses, or a value that reduce() nested
         raise too_deep() from None
     return Result(plan.columns.copy(), rows, snapshot.revision, plan.notices + execution.notices)

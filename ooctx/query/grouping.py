@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from types import NoneType
 from typing import Any
 
@@ -35,17 +36,17 @@ class Call:
 def group(text: str, keys: dict[int, Expr], calls: Sequence[Call]) -> Step:
     def apply(frames: Iterable[Frame], start: Frame) -> Iterator[Frame]:
         run = start.run
-        groups: dict[Any, None] = {} if keys else {(): None}
+        groups: dict[Any, object] = {} if keys else {(): None}
         columns: dict[int, Any] = {slot: [] for slot in keys}
         states: list[dict[Any, Any]] = [{} for _ in calls]
         for frame in frames:
             key_columns = [key.bare(frame) for key in keys.values()]
             buckets = _buckets(frame, key_columns)
             if new := {key: rows[0] for key, rows in buckets.items() if key not in groups}:
-                groups.update(dict.fromkeys(new))
+                groups.update(new)
                 run.hold(len(new) * (_VALUES_PER_GROUP + len(keys) + len(calls)))
                 for kept, column in zip(columns.values(), key_columns, strict=True):
-                    kept += (added := [column[row] for row in new.values()])
+                    kept += (added := pick(column, list(new.values())))
                     run.hold(bulk(run, added))
             for call, its_states in zip(calls, states, strict=True):
                 run.spend(len(buckets))
@@ -87,9 +88,9 @@ def _accumulate(frame: Frame, call: Call, buckets: Buckets, states: dict[Any, An
         run.hold(frame.size + bulk(run, column))
     elif aggregate.ignores_duplicates:
         run.spend(bulk(run, column))
-    fold = aggregate.fold
+    fold, whole = aggregate.fold, len(buckets) == 1
     for key, rows in buckets.items():
-        values = column if len(buckets) == 1 else pick(column, rows)
+        values = (column[rows[0]],) if len(rows) == 1 else column if whole else pick(column, rows)
         if nulls:
             values = [value for value in values if value is not None]
         if values:
@@ -114,7 +115,7 @@ def _finish(start: Frame, call: Call, states: list[Any]) -> Column:
         lists = [list(seen.values()) if seen else None for seen in states]
         states = [values and aggregate.fold(None, values, types_in(values)) for values in lists]
     constants = [constant.evaluate(start)[0] for constant in call.constants]
-    results = [aggregate.finish(state, *constants) for state in states]
+    results = list(map(aggregate.finish, states, *map(repeat, constants)))
     if call.argument and aggregate.gives(call.argument.type).kind == "node":
         return [node and str(node) for node in results]
     return results

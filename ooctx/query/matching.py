@@ -1,7 +1,7 @@
 """Planning one MATCH: where to start, which edge to follow next, and when to test what."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations
+from itertools import chain, combinations, starmap
 from operator import eq, ne
 from typing import Any
 
@@ -51,10 +51,8 @@ class _Planner:
         self.paths = dict(shape.paths)
         self.unbound = {*self.paths, *(stride.slot for stride in self.strides)}
         self.unbound |= {place.slot for place in shape.places.values()}
-        self.conditions: dict[Expr, str] = {}  # those not yet tested, with their text
-        for a, b in combinations(self.strides, 2):
-            if not set(a.links).isdisjoint(b.links):
-                self.conditions[_different(a, b)] = _EDGES_DIFFER
+        # Those not yet tested, with their text.
+        self.conditions = dict.fromkeys(_no_edge_twice(self.strides), _EDGES_DIFFER)
         for term in chain.from_iterable(map(conjuncts, [*shape.conditions, where])):
             self.conditions[compile_condition(shape.scope, term)] = shape.scope.text(term)
 
@@ -219,27 +217,45 @@ def _same(one: int, other: int) -> Expr:
 
 def _different(one: Stride, other: Stride) -> Expr:
     one, other = sorted((one, other), key=lambda stride: stride.variable_length)
-    first, second = one.slot, other.slot
-    if (source := _sole_source(one)) and (its_source := _sole_source(other)):
-        first, second = source.slot, its_source.slot
+    if not other.variable_length:
+        return _unequal(one.slot, other.slot)
 
     def evaluate(frame: Frame) -> Column:
-        if not other.variable_length:
-            return list(map(ne, frame[first], frame[second]))
-        pairs = zip(frame[first], frame[second], strict=True)
+        pairs = zip(frame[one.slot], frame[other.slot], strict=True)
         if one.variable_length:
             return [set(a).isdisjoint(b) for a, b in pairs]
         return [a not in b for a, b in pairs]
 
-    return Expr(evaluate, BOOLEAN, frozenset({first, second}))
+    return Expr(evaluate, BOOLEAN, frozenset({one.slot, other.slot}))
 
 
-def _sole_source(stride: Stride) -> Place | None:
-    """The node that an edge leaves, if it can have only one such edge and so stands for it."""
-    if stride.variable_length or stride.shortest or len(stride.routes) != 1:
+def _unequal(one: int, other: int) -> Expr:
+    return Expr(
+        lambda frame: list(map(ne, frame[one], frame[other])), BOOLEAN, frozenset({one, other})
+    )
+
+
+def _no_edge_twice(strides: Sequence[Stride]) -> list[Expr]:
+    """Edges that leave different nodes differ, and nodes are much cheaper to compare.
+
+    Where a link makes one edge at most, the converse holds too.
+    """
+    pairs = [(a, b) for a, b in combinations(strides, 2) if not set(a.links).isdisjoint(b.links)]
+    sources = {stride: _source(stride) for stride in strides}
+    apart = {
+        frozenset(slots): _unequal(*slots)
+        for a, b in pairs
+        if None not in (slots := (sources[a], sources[b])) and not a.links[0].many
+    }
+    rest = [(a, b) for a, b in pairs if frozenset((sources[a], sources[b])) not in apart]
+    return [*apart.values(), *starmap(_different, rest)]
+
+
+def _source(stride: Stride) -> Any:
+    """The slot of the node that an edge leaves, or None if the pattern leaves that open."""
+    if stride.variable_length or len(stride.routes) != 1:
         return None
-    link, forward = stride.routes[0]
-    return None if link.many else stride.left if forward else stride.right
+    return (stride.left if stride.routes[0].forward else stride.right).slot
 
 
 def _path(first: Place, strides: list[Stride]) -> Expr:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ooctx.query.frame import BATCH, Frame, Slots, Step
+from ooctx.query.frame import BATCH, Frame, Slots, Step, pick
 from ooctx.query.values import Column, bulk, sort_keys
 
 Page = Callable[[Frame], tuple[int, int | None]]
@@ -30,7 +30,7 @@ def sort(text: str, keys: Sequence[tuple[int, bool]], carried: Slots, page: Page
             start.run.spend(len(rows))
             rows.sort(key=sort_keys(start.run, columns[slot]).__getitem__, reverse=descending)
         rows = rows[first:end]
-        return {slot: [column[row] for row in rows] for slot, column in columns.items()}
+        return {slot: list(pick(column, rows)) for slot, column in columns.items()}
 
     def apply(frames: Iterable[Frame], start: Frame) -> Iterator[Frame]:
         run, (first, end) = start.run, page(start)

@@ -49,7 +49,9 @@ class Projector:
                 variables=kept | visible.variables,
                 computed={it: v for it, v in hidden.items() if it.op != "variable"} | named,
             )
-        if clause.distinct:
+        if clause.distinct and (nodes := self._nodes_told_apart()):
+            self.steps.append(steps.distinct(nodes, nodes=True))
+        elif clause.distinct:
             self._compute(slots)
             self.steps.append(steps.distinct(sorted(slots)))
         condition = clause.where and compile_condition(visible, clause.where)
@@ -72,6 +74,26 @@ class Projector:
                 clause.start, "There are no variables for * to stand for."
             )
         return items
+
+    def _nodes_told_apart(self) -> list[int]:
+        """The slots of some nodes, if rows are equal exactly when those are. Else none.
+
+        That is so when the columns are their keys and perhaps more of their properties.
+        """
+        read, named = set(), set()
+        for column in self.columns.values():
+            value = self._pending.get(min(column.reads), column)
+            if value.slot is not None and value.type.kind == "node":
+                named.add(value.slot)
+            elif value.stored:
+                slot, path = value.stored
+                read.add(slot)
+                types = self.before.context.node_types.get(slot, ())
+                if not path or [[part.name for part in it.key] for it in types] == [list(path)]:
+                    named.add(slot)
+            else:
+                return []
+        return sorted(named) if read <= named else []
 
     def _in_slot(self, name: str, value: Expr) -> Expr:
         if value.slot is not None:

@@ -28,30 +28,39 @@ def of_nodes(run: Run, tokens: Column) -> Column:
 
 def of_edges(run: Run, edges: Column) -> Column:
     """The properties of each edge. Those of null are an empty map."""
+    links = {edge and edge[0] for edge in edges}
+    if len(links) == 1:
+        return _of_link(run, links.pop(), edges)
     found: dict[Hop | None, Values] = {}
-    for link in {edge[0] for edge in edges if edge}:
-        if link.properties:
-            sources = list({edge[1] for edge in edges if edge and edge[0] is link})
-            found |= _of_link(run, link, sources)
-    run.spend(4 * len(found))
-    return [found.get(edge, _NOTHING) for edge in edges]
+    for link in links:
+        alike = [edge for edge in edges if (edge and edge[0]) is link]
+        found.update(zip(alike, _of_link(run, link, alike), strict=True))
+    return list(map(found.get, edges))
 
 
-def _of_link(run: Run, link: Link, sources: list[str]) -> dict[Hop, Values]:
-    found: dict[Hop, Values] = {}
-    holder = link.path[0]
+def _of_link(run: Run, link: Link | None, edges: Column) -> Column:
+    if link is None or link.properties is None:
+        return [_NOTHING] * len(edges)
+    sources, holder = list({edge[1] for edge in edges}), link.path[0]
     listed = len(link.path) == 2 and holder.repeated and not link.path[1].many
     fields, targets = of_nodes(run, sources), run.snapshot.targets(link, sources)
+    run.spend(4 * sum(map(len, targets)))
+    found: dict[str, dict[Any, Values]] = {}  # by source, then by target and any place after 0
     for source, values, ends in zip(sources, fields, targets, strict=True):
-        if not values:
-            continue
-        # If every item of a list made an edge, the cached targets spare spelling them again.
-        complete = listed and len(values[holder.name]) == len(ends)
-        pairs = zip(ends, values[holder.name], strict=False) if complete else link.edges(values)
-        seen: dict[str, int] = {}
-        for target, properties in pairs:
-            nth = seen[target] = seen.get(target, -1) + 1
-            found[link, source, target, nth] = properties
+        # If each item of a list made an edge of its own, the cached targets name them in turn.
+        items = values[holder.name] if listed and values else ()
+        found[source] = dict(zip(ends, items, strict=False))
+        if values and not 0 < len(items) == len(found[source]):
+            found[source] = _by_target(link.edges(values))
+    return [found[near].get((far, nth) if nth else far, _NOTHING) for _, near, far, nth in edges]
+
+
+def _by_target(edges: list[tuple[str, Values]]) -> dict[Any, Values]:
+    found: dict[Any, Values] = {}
+    seen: dict[str, int] = {}
+    for target, properties in edges:
+        nth = seen[target] = seen.get(target, -1) + 1
+        found[(target, nth) if nth else target] = properties
     return found
 
 
@@ -92,17 +101,22 @@ def key_reader(entity_type: EntityType, name: str) -> Callable[[Column], Column]
     if name not in names:
         return None
     place, start = names.index(name), len(entity_type.prefix) + 1
+    separator = f" {entity_type.prefix}:"
     integer = entity_type.key[place].kind is Kind.INT
 
     def read_key(tokens: Column) -> Column:
+        if len(names) == 1 and all(tokens):
+            if integer:
+                return [int(token[start:]) for token in tokens]
+            joined = " ".join(tokens)  # no token holds a space
+            if "%" not in joined:
+                return joined[start:].split(separator)
         if len(names) > 1:
             parts = [token and token[start:].split("/")[place] for token in tokens]
         else:
             parts = [token and token[start:] for token in tokens]
         if integer:
             return [part and int(part) for part in parts]
-        if "%" not in "".join(filter(None, parts)):
-            return parts
         return [unquote(part) if part and "%" in part else part for part in parts]
 
     return read_key

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 from ooctx.errors import NotFound
@@ -98,7 +99,7 @@ def _seeks_on(
         return
 
     def seek(cost: Cost, text: str, find: Callable[[Frame, list[Any], int | None], Any]) -> Seek:
-        fetch = _matching(test, lambda value: _stored_form(field, value), find)
+        fetch = _matching(test, partial(_stored_form, field), find)
         return Seek(cost, f"{text} {name}", fetch, test.value.reads, (condition,))
 
     link = next((it for it in entity.links if it.path == path and len(it.id_fields) == 1), None)
@@ -124,6 +125,8 @@ def _seeks_on(
 def _stored_form(field: Field, value: Any) -> Any:
     """The one value of this field that equals `value`, or None."""
     kind = type(value)
+    if (kind is str and field.kind is Kind.STRING) or (kind is int and field.kind is Kind.INT):
+        return value if kind is str or abs(value) < 2**64 else None
     if field.kind in _EXACT_TYPES:
         known = field.enum is None or value in field.enum.names.values()
         return value if kind is _EXACT_TYPES[field.kind] and known else None
@@ -146,9 +149,10 @@ def _matching(
     evaluate, varies = test.value.evaluate, bool(test.value.reads)
 
     def one_each(frame: Frame, limit: int | None) -> Sequence[Column]:
+        if frame.size == 1 or not varies:
+            key = convert(evaluate(frame)[0])
+            return [() if key is None else find(frame, [key], limit)[0]] * frame.size
         keys = list(map(convert, evaluate(frame)))
-        if len(keys) == 1:
-            return [()] if keys[0] is None else find(frame, keys, limit)
         distinct = [key for key in dict.fromkeys(keys) if key is not None]
         found = dict(zip(distinct, find(frame, distinct, limit), strict=True))
         return [found.get(key, ()) for key in keys]
@@ -162,8 +166,9 @@ def _matching(
         frame.run.build(sum(len(found.get(key, ())) for each in keys for key in each))
         return [[token for key in each for token in found.get(key, ())] for each in keys]
 
-    fetch = several_each if test.operator == "in" else one_each
-    return fetch if varies else _same_for_all(fetch)
+    if test.operator != "in":
+        return one_each
+    return several_each if varies else _same_for_all(several_each)
 
 
 def _same_for_all(fetch: Fetch) -> Fetch:

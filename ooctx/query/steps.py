@@ -51,12 +51,14 @@ def unwind(text: str, items: Expr, slot: int) -> Step:
     return Step(f"Unwind {text}", apply, items.reads, frozenset({slot}), multiplies=True)
 
 
-def distinct(slots: Sequence[int]) -> Step:
+def distinct(slots: Sequence[int], *, nodes: bool = False) -> Step:
+    """`nodes` says that the slots hold only bare tokens, which need no looking into."""
+
     def apply(frames: Iterable[Frame], _: Frame) -> Iterator[Frame]:
         seen: set[object] = set()
         for frame in frames:
             columns = [frame[slot] for slot in slots]
-            keys = group_keys(frame.run, columns)
+            keys = columns[0] if nodes and len(slots) == 1 else group_keys(frame.run, columns)
             fresh = set(keys) - seen if seen else set(keys)
             if not fresh:
                 continue
@@ -68,7 +70,9 @@ def distinct(slots: Sequence[int]) -> Step:
                 seen |= fresh
             else:
                 seen = fresh
-            frame.run.hold(sum([kept.size + bulk(frame.run, kept[slot]) for slot in slots]))
+            frame.run.hold(kept.size * len(slots))
+            for slot in () if nodes else slots:
+                frame.run.hold(bulk(frame.run, kept[slot]))
             yield kept
 
     return Step("Keep distinct rows", apply, frozenset(slots))
@@ -152,7 +156,10 @@ def _collapse(context: Context, slots: list[int]) -> Step:
         for frame in frames:  # no other column is read again, so which rows they were is no matter
             fresh = dict.fromkeys(frame[slots[0]])
             if different := [each for each in fresh if each not in seen] if seen else list(fresh):
-                seen |= fresh
+                if seen:
+                    seen |= fresh
+                else:
+                    seen = fresh
                 start.run.fit(len(seen))
                 batch = start.take([0] * len(different))
                 batch[slots[0]], batch.want = different, frame.want

@@ -88,11 +88,10 @@ def native(types: set[type]) -> bool:
     return types <= _ORDERED if len(types) == 1 else types in _MIXABLE
 
 
-def bulk(run: Run, column: Column) -> int:
+def bulk(run: Run, column: Column, types: set[type] | None = None) -> int:
     """How many values lie inside the strings, lists and maps of a column, if memory allows them."""
-    total = 0
+    total, types = 0, types or set(map(type, column))
     while True:
-        types = types_in(column)
         if str in types or bytes in types:
             texts = column if len(types) == 1 else [v for v in column if type(v) in (str, bytes)]
             total += sum(map(len, texts)) // CHARACTERS_PER_VALUE
@@ -102,6 +101,7 @@ def bulk(run: Run, column: Column) -> int:
         total += sum(map(len, inner))
         run.fit(total)
         column = list(chain.from_iterable(inner))
+        types = types_in(column)
 
 
 def _contents(value: Any) -> Any:
