@@ -23,6 +23,7 @@ class Record:
         "decoded",
         "expires",
         "masked",
+        "restorable",
         "revision",
         "time",
         "token",
@@ -44,6 +45,7 @@ class Record:
         # The time from which reads no longer see it.
         self.until = _NEVER_SEEN if data is None else math.inf if expires is None else expires
         self.decoded = values  # `values`, once they were asked for
+        self.restorable: bool | None = None  # whether an object can be made from `values`
         self.masked: tuple[Hashable, Record] | None = None  # as the last role to look saw it
 
     @classmethod

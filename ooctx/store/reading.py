@@ -54,7 +54,10 @@ class Reading(ABC):
     def get(self, token: str) -> Any: ...
     def get(self, token: str) -> Any:
         """The entity that a token names, or `NotFound`. `order:1@57` is as of revision 57."""
-        return self.get_many([token])[0]
+        if "@" in str(token):
+            return self.get_many([token])[0]
+        records = self._records([token])
+        return self._entity(records[0], self._source(records))
 
     def get_many(self, tokens: Iterable[str]) -> list[Any]:
         """The entities in the same order, at one revision. `NotFound` if any is missing."""
@@ -127,6 +130,9 @@ class Reading(ABC):
         return self.revision
 
     def _records(self, tokens: Sequence[str]) -> list[Record]:
+        if len(tokens) == 1:
+            canonical, revision = self.schema.locate(tokens[0])
+            return [self._snapshot(revision).record(canonical)]
         located = list(map(self.schema.locate, tokens))
         found: dict[tuple[str, int | None], Record] = {}
         for revision in {revision for _, revision in located}:
@@ -149,4 +155,12 @@ class Reading(ABC):
         return [self._entity(record, batch) for record in records]
 
     def _entity(self, record: Record, batch: Batch) -> Entity:
+        codec = self.schema.class_of(record.type)._codec
+        if codec.message is record.type.message:
+            values = record.values
+            if record.restorable is None:
+                record.restorable = codec.restores(record.data)
+            if record.restorable:
+                entity: Entity = codec.from_values(values)
+                return entity._attach(record, batch)
         return new_object(self.schema, record, batch)

@@ -191,12 +191,16 @@ def _filed(flavour: Flavour, table: Table, listed: Any) -> Any:
     # One joined string for each key: far quicker to fetch than a row for each token.
     first = select(table.c.token).where(_holding(table), table.c.key == listed.c.value)
     tokens = first.order_by(table.c.token).limit(_limit).correlate(listed).subquery()
-    return select(flavour.join(tokens.c.token, literal_column("' '"))).scalar_subquery()
+    joined = select(flavour.join(tokens.c.token, literal_column("' '"))).scalar_subquery()
+    return case((_in_the_past(), joined)) if table is past_postings else joined
+
+
+def _in_the_past() -> Any:
+    return select(namespaces.c.revision).where(namespaces.c.id == _ns).scalar_subquery() > _at
 
 
 def _scan(flavour: Flavour, *, descending: bool) -> Any:
-    head = select(namespaces.c.revision).where(namespaces.c.id == _ns).scalar_subquery()
-    past_low = case((head > _at, _low))  # null at the head, so that the past is never walked
+    past_low = case((_in_the_past(), _low))  # null at the head, so that the past is never walked
     parts = (
         select(*table.c["token", "key"]).where(_holding(table), table.c.key.between(low, _high))
         for table, low in ((postings, _low), (past_postings, past_low))
