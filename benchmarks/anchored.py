@@ -1,16 +1,14 @@
 """Queries of 1 to 4 hops from one entity, warm and on first touch."""
 
 import statistics
-import time
-from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 
 import ooctx
 from benchmarks import peers
 from benchmarks.data import SCHEMA, Trade, store_file
-from benchmarks.report import Row, agreed, compared, duration, interleaved
-from benchmarks.walks import WALKS, Walk
+from benchmarks.report import Row, agreed, compared, duration, first_touch, interleaved
+from benchmarks.walks import WALKS
 
 
 def run(scale: float = 1.0) -> list[Row]:
@@ -21,28 +19,12 @@ def run(scale: float = 1.0) -> list[Row]:
     return _warm(trade, open_ours, open_sql, runs) + _cold(trade, open_ours, open_sql, runs)
 
 
-def ask(walk: Walk, store: ooctx.ContextStore, params: dict) -> list:
-    return store.query(walk.cypher, params).rows
-
-
-def first_touch(rivals: Mapping[str, tuple[Callable, Callable]], inputs: list) -> dict:
-    """Each rival's median seconds for its work on a database that it has only just opened."""
-    times = {name: [] for name in rivals}
-    for each in inputs:
-        for name, (open_database, work) in rivals.items():
-            with closing(open_database()) as database:
-                start = time.perf_counter()
-                work(database, each)
-                times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(samples) for name, samples in times.items()}
-
-
 def _warm(trade, open_ours, open_sql, runs):
     rows, ratios, graph = [], [], peers.network(trade)
     with open_ours() as store, closing(open_sql()) as sql, closing(peers.Ladybug(trade)) as ladybug:
         for walk in WALKS:
             rivals = {
-                "ooctx": partial(ask, walk, store),
+                "ooctx": partial(walk.by_query, store),
                 "sqlite3 walk": partial(walk.by_hops, sql),
                 "sqlite3 join": partial(walk.by_join, sql),
                 "NetworkX": lambda p, walk=walk: walk.network(graph, f"{walk.anchor}:{p['id']}"),
@@ -65,14 +47,15 @@ def _warm(trade, open_ours, open_sql, runs):
 
 
 def _cold(trade, open_ours, open_sql, runs):
-    rows = []
-    for walk in WALKS:
+    def measure(work, walk, turn, at_most):
         rivals = {
-            "ooctx": (open_ours, partial(ask, walk)),
+            "ooctx": (open_ours, walk.by_query),
             "walk": (open_sql, walk.by_hops),
             "join": (open_sql, walk.by_join),
         }
-        ours, by_hops, by_join = first_touch(rivals, walk.anchors(trade, runs // 2)).values()
-        row = compared(f"First touch, {walk.name}", ours, "sqlite3 walk", by_hops, 3)
-        rows.append(row._replace(peer=f"{row.peer}; as one join: {duration(by_join)}"))
-    return rows
+        ours, by_hops, by_join = first_touch(rivals, walk.anchors(trade, runs // 2), turn).values()
+        row = compared(work, ours, "sqlite3 walk", by_hops, at_most)
+        return row._replace(peer=f"{row.peer}; as one join: {duration(by_join)}")
+
+    rows = [measure(f"First touch, {walk.name}", walk, 10, 3) for walk in WALKS]
+    return [*rows, measure("The very first query on a connection, 1 hop", WALKS[0], 1, None)]

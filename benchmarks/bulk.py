@@ -7,9 +7,8 @@ from functools import partial
 
 import ooctx
 from benchmarks import peers
-from benchmarks.anchored import ask, first_touch
 from benchmarks.data import CHANNELS, SCHEMA, Trade, cached, import_into, store_file
-from benchmarks.report import Row, agreed, compared, duration, interleaved
+from benchmarks.report import Row, agreed, compared, duration, first_touch, interleaved
 from benchmarks.walks import WALKS
 
 _CHANGES = 50
@@ -53,7 +52,8 @@ def _whole_type(trade, schema):
         ),
     ]
     rows = []
-    with ooctx.open(store_file(trade), schema) as store, closing(peers.Ladybug(trade)) as ladybug:
+    store = ooctx.open(store_file(trade), schema, limits=ooctx.Limits(seconds=600))
+    with store, closing(peers.Ladybug(trade)) as ladybug:
         orders = store.find("order")
         for name, query, loop, inputs in cases:
             rivals = {
@@ -90,11 +90,13 @@ def _hub(size, schema):
     open_ours = partial(ooctx.open, path, schema)
     open_sql = partial(peers.open_sqlite, peers.sqlite_file(f"hub-{size}", tables))
     with open_ours() as store, closing(open_sql()) as sql:
-        agreed({"ooctx": partial(ask, walk, store), "sqlite3": partial(walk.by_join, sql)}, [hub])
+        agreed(
+            {"ooctx": partial(walk.by_query, store), "sqlite3": partial(walk.by_join, sql)}, [hub]
+        )
 
     limited = {name: (open_ours, partial(first_ten, name)) for name in ("HUB", "FEW")}
     large, small = first_touch(limited, range(41)).values()
-    whole = {"ooctx": (open_ours, partial(ask, walk)), "sqlite3": (open_sql, walk.by_join)}
+    whole = {"ooctx": (open_ours, walk.by_query), "sqlite3": (open_sql, walk.by_join)}
     ours, raw = first_touch(whole, [hub] * 11).values()
     return [
         compared(f"`LIMIT 10` on a hub of {size:,}, first touch", large, "of 100", small, 1.5),

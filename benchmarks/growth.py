@@ -10,9 +10,8 @@ from multiprocessing import get_context
 import psutil
 
 import ooctx
-from benchmarks.anchored import ask, first_touch
 from benchmarks.data import SCHEMA, Trade, store_file
-from benchmarks.report import Row, compared, duration, interleaved
+from benchmarks.report import Row, compared, duration, first_touch, interleaved
 from benchmarks.walks import WALKS
 
 _MIB = 2**20
@@ -30,12 +29,12 @@ def run(scale: float = 1.0) -> list[Row]:
         for walk in WALKS:
             anchors = [walk.anchors(trade, runs) for trade in openers]
             pairs = list(zip(*anchors, strict=False))
-            on = [lambda store, pair, w=walk, n=n: ask(w, store, pair[n]) for n in (0, 1)]
+            on = [lambda store, pair, w=walk, n=n: w.by_query(store, pair[n]) for n in (0, 1)]
             rivals = {"large": partial(on[0], more), "small": partial(on[1], less)}
             interleaved(rivals, pairs)  # to warm them
             warm.append(interleaved(rivals, pairs, 10).values())
             fresh = {"large": (openers[large], on[0]), "small": (openers[small], on[1])}
-            cold.append(first_touch(fresh, pairs[: runs // 2]).values())
+            cold.append(first_touch(fresh, pairs[: runs // 2], 5).values())
     opening = {
         trade: lambda _, opener=opener: opener().close() for trade, opener in openers.items()
     }
@@ -74,10 +73,10 @@ def _peak_growth(trade, limit):
     process, walk = psutil.Process(), WALKS[2]
     with ooctx.open(store_file(trade), cache_bytes=limit) as store:
         first, *anchors = walk.anchors(trade, trade.customers // 10)
-        ask(walk, store, first)
+        walk.by_query(store, first)
         peak = before = process.memory_info().rss
         for params in anchors:
-            ask(walk, store, params)
+            walk.by_query(store, params)
             peak = max(peak, process.memory_info().rss)
     return peak - before
 

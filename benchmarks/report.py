@@ -4,6 +4,7 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -31,11 +32,26 @@ def interleaved(
     times, waiting = {name: [] for name in rivals}, iter(inputs)
     while batch := list(islice(waiting, turn)):
         for name, work in rivals.items():
-            for each in batch:
-                start = time.perf_counter()
-                work(each)
-                times[name].append(time.perf_counter() - start)
+            times[name] += [_seconds(work, each) for each in batch]
     return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def first_touch(
+    rivals: Mapping[str, tuple[Callable, Callable]], inputs: Iterable[Any], turn: int = 1
+) -> dict:
+    """Like `interleaved`, but each rival opens its database anew, untimed, for each turn."""
+    times, waiting = {name: [] for name in rivals}, iter(inputs)
+    while batch := list(islice(waiting, turn)):
+        for name, (open_database, work) in rivals.items():
+            with closing(open_database()) as database:
+                times[name] += [_seconds(work, database, each) for each in batch]
+    return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def _seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def agreed(rivals: Mapping[str, Callable[[Any], Iterable]], inputs: Iterable[Any]) -> float:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.data import Trade
+from ooctx import ContextStore
 
 _FRONTIER = "IN (SELECT value FROM json_each(:frontier))"
 _ORDERS_OF_CUSTOMER = 'SELECT id FROM "order" WHERE customer_id = :id'
@@ -35,6 +36,9 @@ class Walk(NamedTuple):
         numbers = range(trade.customers) if customers else range(1, trade.suppliers + 1)
         chosen = random.Random(self.name).sample(numbers, min(count, len(numbers)))
         return [{"id": f"C{n}" if customers else n} for n in chosen]
+
+    def by_query(self, store: ContextStore, params: dict) -> list:
+        return store.query(self.cypher, params).rows
 
     def by_hops(self, connection: sqlite3.Connection, params: dict) -> list:
         rows = connection.execute(self.hops[0], params).fetchall()

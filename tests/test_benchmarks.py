@@ -1,0 +1,27 @@
+"""The benchmarks run, and their rivals give the same answers. No time is judged here."""
+
+from importlib import import_module
+
+import pytest
+
+from benchmarks.report import agreed, table
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize("suite", ["anchored", "bulk", "growth", "entities"])
+def test_rivals_agree_on_a_tiny_graph(suite, tmp_path_factory, monkeypatch):
+    for peer in ("ladybug", "langgraph.store.sqlite", "psutil"):
+        pytest.importorskip(peer, reason="the bench extra is not installed")
+    monkeypatch.setenv("OOCTX_BENCHMARKS", str(tmp_path_factory.getbasetemp() / "benchmarks"))
+    rows = import_module(f"benchmarks.{suite}").run(0.01)
+    assert any(row.target for row in rows)
+    assert len(table(rows).splitlines()) == len(rows) + 2
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "complaint"),
+    [([[1]], [[2]], "differ"), ([[1]], [[1], [1]], "differ"), ([], [], "nothing")],
+)
+def test_other_rows_or_none_are_no_agreement(ours, theirs, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        agreed({"ours": lambda _: ours, "theirs": lambda _: theirs}, [0])
