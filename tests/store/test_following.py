@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import ooctx
 from ooctx.aio import AsyncStore
 from ooctx.store import subscription
+from tests.test_docs import ROOT, blocks, run
 
 POSITION = "ctx.subscription:mailer"
 
@@ -281,3 +283,9 @@ def test_both_can_be_awaited(shop):
         assert [delta async for delta in view] == []
 
     asyncio.run(main(AsyncStore(shop)))
+
+
+def test_the_manual_runs_as_printed(tmp_path):
+    shutil.copy(ROOT / "tests/schemas/shop.proto", tmp_path)
+    code, (printed,) = (blocks("docs/watching.md", language) for language in ("python", "text"))
+    assert run("\n".join(code), tmp_path) == printed
