@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ooctx import opening
 from ooctx.errors import InvalidEntity, SchemaError
+from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle import compacting, purging, registering
 from ooctx.lifecycle.checking import checker
@@ -20,6 +21,7 @@ from ooctx.lifecycle.compacting import Compaction
 from ooctx.lifecycle.progress import Progress, silent
 from ooctx.lifecycle.purging import Purge
 from ooctx.lifecycle.requests import check_text
+from ooctx.lifecycle.shelf import Shelf, shelf_of
 from ooctx.opening import StrPath
 from ooctx.schema.schema import Schema
 from ooctx.storage import maintenance, urls
@@ -74,18 +76,26 @@ def backup(
 ) -> Backup:
     """Write the namespace to one file, with its history, as it is when the call begins."""
     with _timeline(url, namespace) as timeline:
-        return backups.save(timeline.backend, Path(file), progress)
+        return backups.save(timeline, Path(file), progress)
 
 
 def restore(
-    url: StrPath, file: StrPath, *, namespace: str = "default", progress: Progress = silent
+    url: StrPath,
+    file: StrPath,
+    *,
+    namespace: str = "default",
+    blobs: StrPath | None = None,
+    progress: Progress = silent,
 ) -> Backup:
-    """Fill a new namespace, on any backend, from a backup. The revisions stay the same."""
-    location = _location(url, namespace)
-    held, rows = backups.verify(Path(file), progress)
+    """Fill a new namespace, on any backend, from a backup. The revisions stay the same.
+
+    `blobs` is where it will keep blobs, as for `ooctx.open`.
+    """
+    location, folder = _location(url, namespace), os.fspath(blobs) if blobs else None
+    restoration = backups.Restoration(Path(file), Shelf(location, namespace), folder, progress)
     with closing(urls.open_backend(location, namespace, create=True)) as backend:
-        backups.load(backend, Path(file), rows, progress)
-    return held
+        restoration.into(backend)
+    return restoration.held
 
 
 def compact(url: StrPath, keep: int, *, namespace: str = "default", actor: str = "") -> Compaction:
@@ -113,7 +123,8 @@ def purge(
         store = opening.open(url, schema, namespace=namespace, actor=actor)
     with store:
         assert isinstance(store, EmbeddedStore)
-        return purging.purge(store._timeline, store._write, named, progress, dry_run=dry_run)
+        timeline, write = store._timeline, store._write
+        return purging.purge(timeline, write, actor, named, progress, dry_run=dry_run)
 
 
 def check(
@@ -133,9 +144,15 @@ def namespaces(url: StrPath) -> list[str]:
 
 
 def drop_namespace(url: StrPath, namespace: str) -> None:
-    """Remove a namespace with all its history. The others in the database stay as they are."""
+    """Remove a namespace with its history and blobs. The others in the database stay."""
     with _backend(url, namespace) as backend:
+        shelf, setting = shelf_of(backend), ""
+        with suppress(ValueError):  # a namespace that is damaged can still be dropped
+            setting = Registration.read(backend, backend.state().revision).blobs
+        hashes = shelf.open(setting).list() if shelf.location(setting) else []
         maintenance.drop(backend)
+        for sha256 in hashes:
+            shelf.open(setting).delete(sha256)
 
 
 def _location(url: StrPath, namespace: str = "", actor: str = "") -> str:
@@ -148,7 +165,10 @@ def _location(url: StrPath, namespace: str = "", actor: str = "") -> str:
 
 
 def _backend(url: StrPath, namespace: str) -> closing[Backend]:
-    return closing(urls.open_backend(_location(url, namespace), namespace, create=False))
+    location = _location(url, namespace)
+    backend = urls.open_backend(location, namespace, create=False)
+    Shelf(location, namespace).attach(backend)
+    return closing(backend)
 
 
 @contextmanager

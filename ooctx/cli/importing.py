@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
 import ooctx
 from ooctx.cli.options import Assignments, assignments, on_store
 from ooctx.cli.output import Answer, Table, counted
-
-if TYPE_CHECKING:
-    from ooctx.lifecycle.importing.tables import Progress
+from ooctx.cli.progress import progress_bar
 
 
 def _pairs(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> list[tuple[str, str]]:
@@ -62,7 +58,7 @@ def import_(
     from ooctx.lifecycle.importing.rows import Rules
     from ooctx.transfer.files import import_files
 
-    with _progress() as progress:
+    with progress_bar() as progress:
         report = import_files(
             store,
             [(name, os.path.expanduser(file)) for name, file in files],
@@ -81,21 +77,6 @@ def import_(
     )
     table = Table(["type", "created", "updated", "unchanged"], rows)
     return Answer(report, [table, f"{total}. {ending}."])
-
-
-@contextmanager
-def _progress() -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import console, progress
-
-    columns = ("{task.description}", progress.BarColumn(), "{task.completed:,} rows")
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("checking", total=None)
-        yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total
-        )
 
 
 COMMANDS = [import_]

@@ -43,7 +43,8 @@ def backup(location: Location, file: Path) -> Answer:
 @answering("text", "json")
 @located
 @click.argument("file", type=FILE)
-def restore(location: Location, file: Path) -> Answer:
+@click.option("--blobs", metavar="PLACE", help="A folder or s3://bucket/prefix for its blobs.")
+def restore(location: Location, file: Path, blobs: str | None) -> Answer:
     """Fill a new namespace from a backup, on any backend.
 
     \b
@@ -51,7 +52,7 @@ def restore(location: Location, file: Path) -> Answer:
     """
     with progress_bar() as progress:
         held = ooctx.admin.restore(
-            location.url, file, namespace=location.namespace, progress=progress
+            location.url, file, namespace=location.namespace, blobs=blobs, progress=progress
         )
     versions = counted(held.versions, "version")
     return Answer(held, [f"Restored {versions}. The store is at revision {held.revision}."])

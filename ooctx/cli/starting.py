@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Location, answering, located
+from ooctx.cli.options import FILE, Location, answering, load_app, located
 from ooctx.cli.output import Answer
 
 _include = click.option(
@@ -42,19 +42,43 @@ def demo(folder: Path) -> None:
     "--schema", "protos", multiple=True, type=FILE, help="A .proto file. May be repeated."
 )
 @_include
-def init(location: Location, protos: Sequence[Path], include: Sequence[Path]) -> Answer:
-    """Make a store for a schema.
+@click.option("--blobs", metavar="PLACE", help="A folder or s3://bucket/prefix for blob fields.")
+@click.option("--dry-run", is_flag=True, help="Only show the plan.")
+@click.option(
+    "--forget-behaviour", is_flag=True, help="Free the types that no longer have hooks or actions."
+)
+def init(
+    location: Location,
+    protos: Sequence[Path],
+    include: Sequence[Path],
+    blobs: str | None,
+    dry_run: bool,
+    forget_behaviour: bool,
+) -> Answer:
+    """Make a store for a schema, or change a store's schema. Shows the plan, and applies it.
 
     \b
     ooctx init shop.db --schema shop.proto
     """
     if bool(protos) == bool(location.app):
         raise click.UsageError("Give either --schema FILE.proto or --app FILE.py.")
-    schema = ooctx.load(*protos, include=include) if protos else None
-    with location.open(schema, create=True) as store:
-        types = [prefix for prefix, each in store.schema.types.items() if not each.built_in]
+    schema = load_app(location.app) if location.app else ooctx.load(*protos, include=include)
+    url, namespace, actor = location.url, location.namespace, location.actor
+    plan = ooctx.admin.apply_schema(
+        url,
+        schema,
+        namespace=namespace,
+        actor=actor,
+        dry_run=dry_run,
+        forget_behaviour=forget_behaviour,
+    )
+    types = [prefix for prefix, each in schema.types.items() if not each.built_in]
+    lines = plan or ["The store has this schema already."]
+    if dry_run:
+        return Answer({"plan": plan, "types": types}, [*lines, "A dry run: nothing was changed."])
+    with ooctx.open(url, schema, namespace=namespace, actor=actor, blobs=blobs) as store:
         text = f"The store is at revision {store.revision}, with the types {', '.join(types)}."
-        return Answer({"types": types, "revision": store.revision}, [text])
+        return Answer({"plan": plan, "types": types, "revision": store.revision}, [*lines, text])
 
 
 @click.command()

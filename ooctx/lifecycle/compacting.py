@@ -11,6 +11,7 @@ from ooctx.graph.overlay import Tracked
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import GRACE_SECONDS
 from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.collecting import collect_blobs
 from ooctx.lifecycle.writer import Overtaken, retrying
 from ooctx.storage import maintenance
 from ooctx.storage.backend import Proposal, Rejected
@@ -21,6 +22,7 @@ class Compaction:
     oldest: int  # the first revision that is kept whole
     versions: int  # how many were forgotten
     postings: int
+    blobs: int
 
 
 def compact(timeline: Timeline, actor: str, keep: int) -> Compaction:
@@ -54,9 +56,8 @@ def compact(timeline: Timeline, actor: str, keep: int) -> Compaction:
     time.sleep(GRACE_SECONDS)
     known = timeline.present().registration
     pinned = [(token, int(revision)) for revision, named in known.pins.items() for token in named]
-    return Compaction(
-        known.floor, *maintenance.prune(timeline.backend, known.floor, known.spared, pinned)
-    )
+    pruned = maintenance.prune(timeline.backend, known.floor, known.spared, pinned)
+    return Compaction(known.floor, *pruned, collect_blobs(timeline, actor))
 
 
 def _sparable(

@@ -10,6 +10,7 @@ from ooctx.graph.changes import Change
 from ooctx.graph.log import PURGE_REASON
 from ooctx.graph.record import CorruptRecord, Record
 from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.collecting import collect_blobs
 from ooctx.lifecycle.commands import Command, Delete, Procedure, WriteOptions
 from ooctx.lifecycle.expiry import Sweep
 from ooctx.lifecycle.progress import Progress, reported
@@ -54,6 +55,7 @@ class _Remove(Procedure):
 def purge(
     timeline: Timeline,
     write: Callable[[Command, WriteOptions], Any],
+    actor: str,
     given: Sequence[str],
     progress: Progress,
     *,
@@ -64,8 +66,9 @@ def purge(
     named = list(dict.fromkeys(_canonical(timeline, token) for token in given))
     for record in timeline.present().stored(named):
         if not record.version:
-            if not dry_run:  # it may be the last step of an earlier purge that failed
+            if not dry_run:  # an earlier purge of it may have failed in these last steps
                 backend.amend(Amendment(scrub=True))
+                collect_blobs(timeline, actor)
             raise NotFound(f"{record.token} has never existed, or was purged.", token=record.token)
     changes = write(_Remove(named), {"reason": PURGE_REASON, "dry_run": dry_run})
     # Aliases go first: they are found through the entity, so it must outlast an interruption.
@@ -78,6 +81,7 @@ def purge(
             if not (record.deleted or isinstance(record, CorruptRecord)):
                 raise Conflict(f"{token} was written again meanwhile. Stop its writers first.")
             maintenance.erase(backend, token, scrub=token == erased[-1])
+        collect_blobs(timeline, actor)
     others = [change for change in changes if change.token not in erased]
     return Purge(
         sorted(erased),

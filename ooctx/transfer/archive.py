@@ -44,6 +44,8 @@ def write(path: Path, items: Iterable[Item]) -> None:
     """The file appears whole or not at all. It replaces nothing but an earlier backup."""
     if path.exists() and not (path.is_file() and (_is_backup(path) or not path.stat().st_size)):
         raise InvalidEntity(f"{path} is there already, and is no backup. Choose another name.")
+    if not path.parent.is_dir():
+        raise InvalidEntity(f"There is no folder {path.parent}. Make it first.")
     checksum = hashlib.sha256()
     with _replacing(path) as file, gzip.GzipFile("", "wb", 4, file, mtime=0) as packed:
         packed.write(opening := _line(["ooctx backup", FORMAT]))

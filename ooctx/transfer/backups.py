@@ -1,15 +1,23 @@
-"""Moves a namespace to a backup file and back."""
+"""Moves a namespace, with its blobs, to a backup file and back."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ooctx import tokens
 from ooctx.errors import Conflict, InvalidEntity, Unavailable
+from ooctx.graph.registration import SCHEMA_TOKEN
+from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.progress import Progress, reported
+from ooctx.lifecycle.shelf import Shelf, shelf_of
+from ooctx.schema.blobs import mentions, references
+from ooctx.schema.entity import digest
 from ooctx.storage import maintenance
 from ooctx.storage.backend import LOADING, Amendment, Backend, Row, State, Version
+from ooctx.storage.formats import new_epoch
 from ooctx.storage.maintenance import Seal
 from ooctx.transfer import archive
 
@@ -30,38 +38,81 @@ class Backup:
         return item
 
 
-def save(backend: Backend, path: Path, progress: Progress) -> Backup:
-    held, items = Backup(), maintenance.dump(backend, time.time_ns() // 1000)
-    archive.write(path, map(held._count, reported(items, progress, "writing")))
+def save(timeline: Timeline, path: Path, progress: Progress) -> Backup:
+    held = Backup()
+    archive.write(path, map(held._count, reported(_contents(timeline), progress, "writing")))
     return held
 
 
-def verify(path: Path, progress: Progress) -> tuple[Backup, int]:
-    """Read a file through. Gives what it holds, and in how many rows."""
-    held = Backup()
-    rows = sum(1 for _ in map(held._count, reported(archive.read(path), progress, "verifying")))
-    if not held.revision:
-        raise InvalidEntity(f"{path} is cut short. Restore a whole copy.")
-    return held, rows
+def _contents(timeline: Timeline) -> Iterator[archive.Item]:
+    shelf, setting = shelf_of(timeline.backend), timeline.present().registration.blobs
+    saved: set[str] = set()
+    for row in maintenance.dump(timeline.backend, time.time_ns() // 1000):
+        if isinstance(row, Version) and row.data and (named := mentions(row.data) - saved):
+            entity_type = timeline.schema.types.get(tokens.prefix_of(row.token))
+            readable = digest(row.data) == row.digest
+            needed = references(entity_type, row.data) if entity_type and readable else set()
+            for sha256 in sorted(named):
+                # The rest are those of removed fields, or text that only looks like a reference.
+                if sha256 in needed or (
+                    shelf.location(setting) and shelf.open(setting).has(sha256)
+                ):
+                    saved.add(sha256)
+                    yield archive.Blob(shelf.open(setting).get(sha256))
+        yield row
 
 
-def load(backend: Backend, path: Path, rows: int, progress: Progress) -> None:
-    """Fill an empty namespace from a verified file, or leave it empty."""
-    claims: list[State] = []
+class Restoration:
+    """Making one reads the file through, so that a faulty file changes nothing."""
 
-    def stream() -> Iterator[Row | Seal]:
-        claims.append(backend.state())
-        for item in reported(archive.read(path), progress, "restoring", rows):
-            if not isinstance(item, archive.Blob):
+    def __init__(self, path: Path, shelf: Shelf, folder: str | None, progress: Progress) -> None:
+        self._path, self._progress, self.held = path, progress, Backup()
+        items = reported(archive.read(path), progress, "verifying")
+        self._rows = sum(1 for _ in map(self.held._count, items))
+        # Never the original's folder, where each would collect the other's blobs.
+        self._setting = shelf.setting(folder, new_epoch()) if folder else ""
+        if self.held.blobs and shelf.location(self._setting) is None:
+            raise InvalidEntity(
+                f"{path} holds blobs, which need a place. Give a folder or s3://bucket/prefix "
+                "as `blobs` (--blobs on the command line)."
+            )
+        self._blobs = shelf.open(self._setting) if folder or self.held.blobs else None
+        self._placed: list[str] = []
+        self._claim: State | None = None
+
+    def into(self, backend: Backend) -> None:
+        """Fill an empty namespace, or leave it empty."""
+        try:
+            maintenance.load(backend, self._stream(backend))
+        except Conflict:  # another restore has taken the namespace over
+            raise
+        except BaseException:
+            with suppress(Unavailable):  # it then refuses all use until the next restore
+                self._undo(backend)
+            raise
+
+    def _stream(self, backend: Backend) -> Iterator[Row | Seal]:
+        self._claim = backend.state()
+        for item in reported(archive.read(self._path), self._progress, "restoring", self._rows):
+            if isinstance(item, archive.Blob):
+                assert self._blobs is not None
+                self._placed.append(self._blobs.put(item.data))
+            elif isinstance(item, Version) and item.token == SCHEMA_TOKEN:
+                yield self._relocated(item)
+            else:
                 yield item
 
-    try:
-        maintenance.load(backend, stream())
-    except Conflict:  # another restore has taken the namespace over
-        raise
-    except BaseException:
-        for claim in claims:
-            ours: dict[str, int | str] = {"revision": LOADING, "epoch": claim.epoch}
-            with suppress(Unavailable):  # it then refuses all use until the next restore
-                backend.amend(Amendment(ours, clear=True, state=State()._asdict()))
-        raise
+    def _relocated(self, registration: Version) -> Version:
+        if digest(registration.data or b"") != registration.digest:
+            return registration  # damage stays plain to see
+        saved = {**json.loads(registration.data or b""), "blobs": self._setting}
+        data = json.dumps(saved).encode()
+        return registration._replace(data=data, digest=digest(data))
+
+    def _undo(self, backend: Backend) -> None:
+        if self._claim is None:
+            return
+        ours: dict[str, int | str] = {"revision": LOADING, "epoch": self._claim.epoch}
+        if backend.amend(Amendment(ours, clear=True, state=State()._asdict())) and self._blobs:
+            for sha256 in self._placed:
+                self._blobs.delete(sha256)

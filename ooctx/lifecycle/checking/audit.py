@@ -13,6 +13,7 @@ from ooctx.errors import Error
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.lifecycle.checking.ledger import Ledger
+from ooctx.schema.blobs import references
 from ooctx.schema.entity import digest
 from ooctx.schema.fields import dotted
 from ooctx.schema.model import FieldIndex, Index, Link
@@ -140,6 +141,8 @@ class Audit:
             record = Record(entity_type, version)
             try:
                 if entity_type.token_of(record.values) == version.token:
+                    for sha256 in references(entity_type, version.data):
+                        self._ledger.add("blobs", sha256, version.token, version.revision)
                     return record.postings()
             except (DecodeError, Error):
                 pass

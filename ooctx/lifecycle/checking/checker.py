@@ -11,10 +11,12 @@ from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.lifecycle.checking.audit import Audit, Check
 from ooctx.lifecycle.checking.ledger import Ledger
 from ooctx.lifecycle.progress import Progress, reported
+from ooctx.lifecycle.shelf import shelf_of
 from ooctx.schema.entity import digest
 from ooctx.schema.schema import Schema
 from ooctx.storage import maintenance
 from ooctx.storage.backend import Amendment, Backend, Span, State
+from ooctx.storage.blobs import Blobs
 from ooctx.storage.formats import new_epoch
 
 Build = Callable[[Sequence[Any]], Schema]
@@ -76,9 +78,22 @@ def _audit(
     audit.take(reported(maintenance.dump(backend, state.time, revision), progress, "reading"))
     progress("comparing", 0, None)
     audit.compare()
+    for sha256, token, written in reported(ledger.blobs(), progress, "reading blobs"):
+        fault = _blob_fault(shelf_of(backend).open(known.blobs), sha256)
+        # A compaction that was under way may have taken the version, and then its blob.
+        if fault and any(v.revision == written for v in backend.read([token], written)):
+            audit.report._add("blob", token, f"The blob {sha256} of {token} is {fault}.")
     if backend.log(revision, 1) and backend.head().revision == revision:
         audit.report._add("log", "", f"The log goes on past the newest revision, {revision}.")
     return audit.report, known
+
+
+def _blob_fault(blobs: Blobs, sha256: str) -> str | None:
+    try:
+        blobs.get(sha256)
+    except (NotFound, Unavailable):
+        return "damaged" if blobs.has(sha256) else "missing"  # this raises if none can be reached
+    return None
 
 
 def _repair(backend: Backend, epoch: str, known: Registration, misfiled: Iterator[Misfiled]) -> int:

@@ -16,6 +16,7 @@ _TABLES = f"""
     CREATE TABLE filed ({_SPAN}, since, start);
     CREATE TABLE links (token, target, field);
     CREATE TABLE claims (token, key, field);
+    CREATE TABLE blobs (sha256, token, revision);
     BEGIN;
 """
 
@@ -68,6 +69,12 @@ class Ledger:
             "ORDER BY 4, 2"
         )
         return ((table == "filed", Span(*span), version) for table, *span, version in rows)
+
+    def blobs(self) -> Iterator[tuple[str, str, int]]:
+        """Each hash, with the token and revision of the newest version that refers to it."""
+        return self._database.execute(
+            "SELECT sha256, token, max(revision) FROM blobs GROUP BY sha256"
+        )
 
     def dangling(self) -> Iterator[tuple[str, str, str]]:
         return self._database.execute(
