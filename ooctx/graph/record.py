@@ -68,8 +68,9 @@ class Record:
             values = self.decoded = self.type.decode(self.data)
         return values
 
-    def unseen(self) -> None:
+    def unseen(self) -> Record | None:
         """What a read makes of a record that is past its `until`."""
+        return None
 
     def stored(self) -> Version:
         where = (self.token, self.version, self.revision, self.time, self.expires)

@@ -146,7 +146,7 @@ class StoredSnapshot(Snapshot):
         read, time = targets_reader(self.schema, link), self.time
         # A wide walk would flood the cache with records that it only passes through.
         records = self.stored(sources, keep=len(sources) <= _FEW_SOURCES)
-        return [read(r) if r.until > time else r.unseen() or () for r in records]
+        return [read(r) if r.until > time or r.unseen() else () for r in records]
 
     def _lookup_starts(
         self, index: Index, keys: Sequence[str], hits: list[Any], limit: int

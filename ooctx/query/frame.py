@@ -151,6 +151,7 @@ class Step:
     multiplies: bool = False  # one row may become several
     converges: bool = False  # different rows may reach the same node
     reorders: bool = False
+    dedupes: bool = False  # no two rows that leave it agree on the slots that it reads
     completes: bool = False  # a cheap test that belongs to the expansion before it
     # A cheaper form, given the slots that are read later and whether duplicate rows are
     # of no account. None if the step isn't needed at all.

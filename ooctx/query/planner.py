@@ -83,8 +83,8 @@ def _pipeline(scope: Scope, clauses: Sequence[Clause], carried: Slots, distinct:
             if projector.groups or clause.distinct or clause.order or clause.skip or clause.limit:
                 done += [projector.window] if projector.window else []
                 ignored = projector.ignores_duplicates
-                done += steps.tightened(context, recent, projector.needs, distinct=ignored)
-                done, recent, rowwise = done + projector.steps, [], False
+                recent = steps.tightened(context, recent, projector.needs, distinct=ignored)
+                done, recent, rowwise = done + steps.joined(recent, projector.steps), [], False
             else:
                 recent += projector.steps
     live = carried | reads_of(*columns.values())

@@ -75,7 +75,14 @@ def distinct(slots: Sequence[int], *, nodes: bool = False) -> Step:
                 frame.run.hold(bulk(frame.run, kept[slot]))
             yield kept
 
-    return Step("Keep distinct rows", apply, frozenset(slots))
+    return Step("Keep distinct rows", apply, frozenset(slots), dedupes=True)
+
+
+def joined(before: list[Step], after: list[Step]) -> list[Step]:
+    """One run of steps and then another, which needn't begin by dropping duplicates again."""
+    last = next((step for step in reversed(before) if step.dedupes or step.multiplies), None)
+    again = last and after and last.dedupes and after[0].dedupes and last.reads == after[0].reads
+    return before + after[bool(again) :]
 
 
 def optional(inner: Sequence[Step], slots: Slots, row_slot: int) -> Step:
@@ -167,4 +174,6 @@ def _collapse(context: Context, slots: list[int]) -> Step:
 
     names = ", ".join(shown(context.identities[slot]) for slot in slots)
     text = f"Collapse duplicates of {names}"
-    return Step(text, apply if len(slots) > 1 else apply_to_one, frozenset(slots))
+    if len(slots) == 1:
+        return Step(text, apply_to_one, frozenset(slots), dedupes=True)
+    return Step(text, apply, frozenset(slots))

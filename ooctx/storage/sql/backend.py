@@ -1,6 +1,7 @@
 """The Backend protocol over SQL tables."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ooctx.storage.backend import (
@@ -24,6 +25,7 @@ from ooctx.storage.wakeup import Wakeup
 
 _NO_LIMIT = 2**62
 _LAST_KEY = "\U0010ffff" * 300  # no key is that long
+_version: Callable[[Any], Version] = partial(tuple.__new__, Version)  # twice as quick as _make
 
 
 class SqlBackend:
@@ -47,7 +49,7 @@ class SqlBackend:
             rows = self._fetch(self._sql.read_one, of_token=tokens[0])
         else:
             rows = self._fetch(self._sql.read, list=self._database.pack([*dict.fromkeys(tokens)]))
-        newest = list(map(Version._make, rows))
+        newest = list(map(_version, rows))
         later = [version.token for version in newest if version.revision > at]
         if not later:
             return newest
