@@ -59,7 +59,7 @@ def _get_and_save(folder, schema, trade, orders):
             "ooctx": lambda order: ours.save(schema.Order(**order)),
             "LangGraph": lambda order: theirs.put(("order",), order["id"], order),
         }
-        save, put = interleaved(saving, plain).values()
+        save, put = interleaved(saving, plain, waits=True).values()
         last = plain[-1]["id"]
         assert ours.get(f"order:{last}").ctx.values == theirs.get(("order",), last).value
     return [

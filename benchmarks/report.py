@@ -8,6 +8,8 @@ from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
+clock = time.perf_counter  # `--cpu-time` replaces it
+
 
 class Row(NamedTuple):
     work: str
@@ -23,16 +25,23 @@ def median_seconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> floa
 
 
 def interleaved(
-    rivals: Mapping[str, Callable[[Any], object]], inputs: Iterable[Any], turn: int = 1
+    rivals: Mapping[str, Callable[[Any], object]],
+    inputs: Iterable[Any],
+    turn: int = 1,
+    *,
+    waits: bool = False,
 ) -> dict:
     """Each rival's median seconds. They take turns, so that noise falls on all alike.
 
     Very short work wants several inputs a `turn`, or it would always meet cold CPU caches.
+    Work that `waits`, as for a disk, is always timed by the wall clock.
     """
     times, waiting = {name: [] for name in rivals}, iter(inputs)
     while batch := list(islice(waiting, turn)):
         for name, work in rivals.items():
-            times[name] += [_seconds(work, each) for each in batch]
+            times[name] += [
+                _seconds(time.perf_counter if waits else clock, work, each) for each in batch
+            ]
     return {name: statistics.median(samples) for name, samples in times.items()}
 
 
@@ -44,14 +53,14 @@ def first_touch(
     while batch := list(islice(waiting, turn)):
         for name, (open_database, work) in rivals.items():
             with closing(open_database()) as database:
-                times[name] += [_seconds(work, database, each) for each in batch]
+                times[name] += [_seconds(clock, work, database, each) for each in batch]
     return {name: statistics.median(samples) for name, samples in times.items()}
 
 
-def _seconds(work, *arguments):
-    start = time.perf_counter()
+def _seconds(now, work, *arguments):
+    start = now()
     work(*arguments)
-    return time.perf_counter() - start
+    return now() - start
 
 
 def agreed(rivals: Mapping[str, Callable[[Any], Iterable]], inputs: Iterable[Any]) -> float:
