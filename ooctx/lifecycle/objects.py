@@ -121,4 +121,6 @@ class Objects:
     def _remember(self, entity: Entity, data: bytes | None = None) -> Entity:
         data = bytes(entity) if data is None else data
         self._journal.append(_Memento(entity, data, entity._origin, entity._source, entity._steps))
+        if self._is_ours(entity):
+            entity._followed = None  # so that what a hook reaches through it is remembered too
         return entity

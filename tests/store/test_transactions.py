@@ -185,3 +185,26 @@ def test_a_request_id_belongs_to_one_actor_for_a_day(open_store, schema):
     assert create(ann) == 1
     now[0] += timedelta(hours=2)
     assert (create(ann), ann.now) == (3, now[0])
+
+
+def test_an_undone_action_leaves_nothing_on_what_it_reached_by_a_link(open_store, schema):
+    @schema.extend
+    class Order(schema.Order):
+        @ooctx.action
+        def charge(self, amount: int) -> None:
+            self.customer.balance += amount
+            self.ctx.store.save(self.customer)
+            if amount > 50:
+                raise ooctx.Refused("Too much.")
+
+    store = open_store(schema)
+    store.save(schema.Customer(id="C-1"))
+    store.save(Order(id="O-1", customer_id="C-1"))
+    with store.transaction() as tx:
+        customer = tx.get("order:O-1").customer
+        for _ in range(2):
+            tx.call("order:O-1", "charge", {"amount": 10}, dry_run=True)
+            with pytest.raises(ooctx.Refused):
+                tx.call("order:O-1", "charge", {"amount": 100})
+        tx.call("order:O-1", "charge", {"amount": 1})
+    assert customer.balance == store.get("customer:C-1").balance == 1
