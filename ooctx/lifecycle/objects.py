@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ooctx.errors import Conflict
 from ooctx.graph.record import Record
 from ooctx.lifecycle.draft import Draft
 from ooctx.schema.entity import Entity, Origin, Source
@@ -59,6 +60,14 @@ class Objects:
         entity = self._by_token.get(origin.token) if origin else None
         if entity is given or (entity is None and type(given) is cls):
             return given
+        # All of a transaction's writes share a version, so only the content shows this.
+        if entity and origin and self._is_ours(given) and entity.ctx.etag != given.ctx.etag:
+            raise Conflict(
+                f"This transaction has changed {origin.token} since that copy was made. "
+                "Get it again and retry.",
+                token=origin.token,
+                version=entity.ctx.version,
+            )
         entity = self._remember(entity) if entity else cls()
         entity._take_fields(entity._codec.encode(given))
         entity._origin, entity._steps = origin, given._steps

@@ -208,3 +208,18 @@ def test_an_undone_action_leaves_nothing_on_what_it_reached_by_a_link(open_store
                 tx.call("order:O-1", "charge", {"amount": 100})
         tx.call("order:O-1", "charge", {"amount": 1})
     assert customer.balance == store.get("customer:C-1").balance == 1
+
+
+def test_a_stale_copy_cannot_undo_a_write_of_the_same_transaction(schema):
+    with ooctx.open(":memory:", schema) as store:
+        order = store.save(schema.Order(id="O-1"))
+        with store.transaction() as tx:
+            tx.get("order:O-1")  # so `order` is a second object for the token
+            for order.note in ("first", "second"):
+                tx.save(order)
+            tx.update("order:O-1", {"priority": 2})
+            order.note = "third"
+            with pytest.raises(ooctx.Conflict, match="Get it again"):
+                tx.save(order)
+        stored = store.get("order:O-1")
+        assert (stored.note, stored.priority) == ("second", 2)
