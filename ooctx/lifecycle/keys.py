@@ -20,7 +20,7 @@ class KeyMaker:
         """With a seed, a repeated request makes the same keys as the first."""
         self._draft = draft
         self._random = random.SystemRandom() if seed is None else random.Random(seed)
-        self._highest: dict[EntityType, int] = {}
+        self.highest: dict[EntityType, int] = {}  # of the keys that this transaction has used
 
     def fill(self, entity: Entity) -> None:
         entity_type = entity._type
@@ -36,12 +36,12 @@ class KeyMaker:
             )
             setattr(entity, part.attribute, given)
         if part.kind is Kind.INT:
-            self._highest[entity_type] = max(given, self._highest.get(entity_type, 0))
+            self.highest[entity_type] = max(given, self.highest.get(entity_type, 0))
 
     def _integers(self, entity_type: EntityType) -> Iterator[int]:
         last = self._draft.base.last(entity_type.key_index)
         stored = int(tokens.parse(last).id) if last else 0
-        return count(max(stored, self._highest.get(entity_type, 0)) + 1)
+        return count(max(stored, self.highest.get(entity_type, 0)) + 1)
 
     def _texts(self) -> Iterator[str]:
         while True:

@@ -60,7 +60,7 @@ class Unit:
 
     @contextmanager
     def savepoint(self, *, keep: bool = True) -> Iterator[int]:
-        mark, touched = self.draft.mark(), self.objects.mark()
+        mark, touched, highest = self.draft.mark(), self.objects.mark(), dict(self._keys.highest)
         try:
             yield mark
         except BaseException:
@@ -69,6 +69,7 @@ class Unit:
         finally:
             if not keep:
                 self.objects.undo(touched, self.draft.undo(mark))
+                self._keys.highest = highest
 
     def engine(self) -> Unit:
         """The unit in which hooks run."""

@@ -223,3 +223,10 @@ def test_a_stale_copy_cannot_undo_a_write_of_the_same_transaction(schema):
                 tx.save(order)
         stored = store.get("order:O-1")
         assert (stored.note, stored.priority) == ("second", 2)
+
+
+def test_a_dry_run_uses_up_no_key(store, schema):
+    with store.transaction() as tx:
+        (quoted,) = tx.save(schema.Product(), dry_run=True)
+        tx.save(schema.Product(id=1000), dry_run=True)
+        assert tx.save(schema.Product()).ctx.token == quoted.token == "product:1"
