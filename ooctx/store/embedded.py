@@ -212,8 +212,7 @@ class EmbeddedTransaction(EmbeddedStore, Transaction):
 
     @contextmanager
     def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
-        self._take_options(options)
-        with self._unit.savepoint(keep=not options.get("dry_run")):
+        with self._part(options), self._unit.savepoint(keep=not options.get("dry_run")):
             yield self
 
     def _snapshot(self, at: Moment | None = None) -> Snapshot:
@@ -239,18 +238,27 @@ class EmbeddedTransaction(EmbeddedStore, Transaction):
         return self._write(Save(entity), options)
 
     def _write(self, command: Command, options: WriteOptions) -> Any:
-        self._take_options(options)
-        if not self._unit.depth:
-            self._purpose.note(command)
-        return self._unit.apply(command, dry_run=options.get("dry_run", False))
+        with self._part(options):
+            if not self._unit.depth:
+                self._purpose.note(command)
+            return self._unit.apply(command, dry_run=options.get("dry_run", False))
 
-    def _take_options(self, options: WriteOptions) -> None:
+    @contextmanager
+    def _part(self, options: WriteOptions) -> Iterator[None]:
+        """A transaction with no reason or correlation id takes the first that a kept part gives."""
         self._check_open()
         given, purpose = self._request(options), self._purpose
         if given.request_id:
             raise InvalidEntity("Give the request id to the whole transaction, not to a part.")
+        earlier, kept = (purpose.reason, purpose.correlation_id), False
         purpose.reason = purpose.reason or given.reason
         purpose.correlation_id = purpose.correlation_id or given.correlation_id
+        try:
+            yield
+            kept = not given.dry_run
+        finally:
+            if not kept:
+                purpose.reason, purpose.correlation_id = earlier
 
     def _check_open(self) -> None:
         if self._unit.objects.released:

@@ -230,3 +230,13 @@ def test_a_dry_run_uses_up_no_key(store, schema):
         (quoted,) = tx.save(schema.Product(), dry_run=True)
         tx.save(schema.Product(id=1000), dry_run=True)
         assert tx.save(schema.Product()).ctx.token == quoted.token == "product:1"
+
+
+def test_a_commit_does_not_take_its_reason_from_an_undone_part(shop):
+    with shop.transaction() as tx:
+        tx.delete("order:O-1", dry_run=True, reason="only asking")
+        with suppress(ooctx.InvalidTransition):
+            tx.transition("order:O-1", "ship", reason="too early", correlation_id="a")
+        tx.transition("order:O-1", "pay", reason="paid by card")
+    last = shop.history("order:O-1")[-1]
+    assert (last.reason, last.correlation_id) == ("paid by card", "")
