@@ -36,7 +36,8 @@ class Tracked(Layer):
     def lookup(
         self, index: Index, keys: Sequence[str], limit: int | None = None
     ) -> Sequence[Tokens]:
-        self.ranges.update(Range(index.name, key, key) for key in keys)
+        for key in keys:
+            self._note(index, key, key)
         return self._base.lookup(index, keys, limit)
 
     def scan(
@@ -46,8 +47,16 @@ class Tracked(Layer):
         high: str | None = None,
         limit: int | None = None,
     ) -> Tokens:
-        self.ranges.add(Range(index.name, low, high))
+        self._note(index, low, high)
         return self._base.scan(index, low, high, limit)
+
+    def _note(self, index: Index, low: str | None, high: str | None) -> None:
+        read = Range(index.name, low, high)
+        if index.source.expiring and read not in self.ranges:
+            # One that has expired keeps its postings, so the range wouldn't show its return.
+            filed = self._whole.stored(self._whole.filed(index, low, high))
+            self.versions.update({r.token: r.version for r in filed if r.until <= self.time})
+        self.ranges.add(read)
 
 
 class Overlay(Layer):

@@ -8,7 +8,7 @@ from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.fields import dotted
-from ooctx.schema.model import FieldIndex, Link
+from ooctx.schema.model import FieldIndex, Index, Link
 from ooctx.storage.backend import Posting
 
 _MOST_NAMED = 3
@@ -28,8 +28,9 @@ def check(
     for entity_type in dict.fromkeys(after.type for _, after in writes):
         for index in entity_type.indexes:
             postings = by_index[index.name]
-            if isinstance(index, Link) and postings and not index.weak:
-                relied_on |= _check_targets(view, base, index, postings)
+            if isinstance(index, Link) and not index.weak:
+                if postings := postings + _revived(view, index, writes):
+                    relied_on |= _check_targets(view, base, index, postings)
             elif isinstance(index, FieldIndex) and index.unique:
                 _check_unique(view, index, postings + _revived(view, index, writes))
         deleted = [
@@ -63,10 +64,8 @@ def _check_targets(
     return untouched
 
 
-def _revived(
-    view: Overlay, index: FieldIndex, writes: Sequence[tuple[Record, Record]]
-) -> list[Posting]:
-    """An expired entity's postings stay open, but another may have taken their values since."""
+def _revived(view: Overlay, index: Index, writes: Sequence[tuple[Record, Record]]) -> list[Posting]:
+    """An expired entity's postings stay open, but their targets or values may be gone since."""
     if not index.source.expiring:
         return []
     revived = (after.token for before, after in writes if before.until <= view.time)

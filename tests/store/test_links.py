@@ -1,5 +1,7 @@
 """Links: their integrity, their delete rules and their lazy attributes."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 import ooctx
@@ -142,3 +144,34 @@ def test_unique_values_are_unique_but_may_be_empty_or_swapped(shop, schema):
         tx.update("customer:C-2", {"email": "ann@example.com"})
         tx.update("customer:C-1", {"email": "other@example.com"})
     assert shop.find("customer", {"email": "ann@example.com"})[0].id == "C-2"
+
+
+@pytest.fixture
+def lapsed(open_store, load_text):
+    """A store in which the only hold on book 1 has expired."""
+    schema = load_text("""
+        message Book { option (ooctx.entity) = {}; int32 id = 1; }
+        message Hold {
+          option (ooctx.entity).ttl = "15m";
+          int32 id = 1;
+          int32 book_id = 2 [(ooctx.field).link = {to: "Book"}];
+        }""")
+    times = [datetime(2026, 1, 1, tzinfo=UTC)]
+    store = open_store(schema, clock=lambda: times[-1])
+    store.save(schema.Book(id=1))
+    store.save(schema.Hold(id=1, book_id=1))
+    times.append(times[0] + timedelta(hours=1))
+    return store
+
+
+def test_an_expired_entity_cannot_return_with_a_link_to_nothing(lapsed):
+    lapsed.delete("book:1")
+    with pytest.raises(ooctx.NotFound, match="book:1"):
+        lapsed.save(lapsed.schema.Hold(id=1, book_id=1))
+
+
+def test_a_delete_notices_an_expired_source_that_returns_meanwhile(lapsed):
+    with pytest.raises(ooctx.Conflict), lapsed.transaction() as tx:  # noqa: PT012
+        tx.delete("book:1")
+        lapsed.save(lapsed.schema.Hold(id=1, book_id=1))
+    assert lapsed.get("hold:1").book.id == 1
