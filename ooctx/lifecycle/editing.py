@@ -7,7 +7,7 @@ from typing import Any
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, quote, suggest
 from ooctx.schema.entity import Entity
-from ooctx.schema.fields import Field, dotted
+from ooctx.schema.fields import Field, dotted, leaves
 from ooctx.schema.model import Link
 
 
@@ -24,11 +24,11 @@ def patch(entity: Entity, fields: Mapping[str, Any]) -> None:
             raise InvalidEntity(
                 f"{dotted(path)} lies in a list or a map. Set {path[0].name} whole."
             )
-        setattr(_holder(entity, path[:-1]), path[-1].attribute, copy.deepcopy(paths[path]))
-        if path[-1].message:
-            entity._take_fields(
-                bytes(entity)
-            )  # a dict becomes a message that later paths can enter
+        if paths[path] is None and path[:-1] and not leaves(entity.ctx.values, path[:-1]):
+            continue  # unsetting must not make the message, which could displace a oneof's member
+        setattr(_holder(entity, path[:-1]), path[-1].attribute, _copied(path[-1], paths[path]))
+        if path[-1].message:  # a dict becomes a message that later paths can enter
+            entity._take_fields(bytes(entity))
 
 
 def links_named(entity: Entity, relation: str, target: str) -> list[Link]:
@@ -65,7 +65,8 @@ def add_link(
     else:
         holder = _holder(entity, path[:-1])
     for name, value in properties.items():
-        setattr(holder, holder._codec.message.field_named(name).attribute, copy.deepcopy(value))
+        field = holder._codec.message.field_named(name)
+        setattr(holder, field.attribute, _copied(field, value))
     key = link.target.key_of(tokens.parse(target).id) if link.target else [target]
     for field, part in zip(link.id_fields, key, strict=True):
         held_ids = getattr(holder, field.attribute)
@@ -112,3 +113,10 @@ def _holder(entity: Entity, path: Sequence[Field]) -> Any:
 
 def _new(entity: Entity, field: Field) -> Any:
     return entity._schema[field.element.message_type.full_name]()
+
+
+def _copied(field: Field, value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, RecursionError):
+        raise InvalidEntity(f"{field.name} can't hold that {type(value).__name__}.") from None

@@ -232,3 +232,17 @@ def test_namespaces_are_apart(open_store, schema):
     first, second = (open_store(schema, namespace=f"{time.time_ns()}{n}") for n in ("a", "a:*{}"))
     first.save(schema.Customer(id="C-1"))
     assert second.find("customer") == []
+
+
+def test_unsetting_within_an_unset_message_changes_nothing(open_store, load_text):
+    schema = load_text("""
+        message Card { string number = 1; }
+        message Payer {
+          option (ooctx.entity) = {};
+          int32 id = 1;
+          oneof method { Card card = 2; string iban = 3; }
+        }""")
+    store = open_store(schema)
+    store.save(schema.Payer(iban="DE02"))
+    payer = store.update("payer:1", {"card.number": None})
+    assert (payer.iban, payer.card, payer.ctx.version) == ("DE02", None, 1)
