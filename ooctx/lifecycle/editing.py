@@ -71,6 +71,11 @@ def add_link(
     for field, part in zip(link.id_fields, key, strict=True):
         held_ids = getattr(holder, field.attribute)
         setattr(holder, field.attribute, [*held_ids, part] if field.repeated else part)
+    if target not in link.keys(entity.ctx.values):
+        raise InvalidEntity(
+            f"{dotted(path)} can't link to {target}, since a zero id means no link. "
+            "Make the field `optional`."
+        )
 
 
 def remove_link(entity: Entity, link: Link, target: str) -> None:

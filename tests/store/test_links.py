@@ -175,3 +175,10 @@ def test_a_delete_notices_an_expired_source_that_returns_meanwhile(lapsed):
         tx.delete("book:1")
         lapsed.save(lapsed.schema.Hold(id=1, book_id=1))
     assert lapsed.get("hold:1").book.id == 1
+
+
+def test_a_link_that_the_field_cannot_hold_is_refused(shop):
+    shop.link("order:O-1", "SHIPPED_VIA", "shipper:1")
+    with pytest.raises(ooctx.InvalidEntity, match="optional"):
+        shop.link("order:O-1", "SHIPPED_VIA", "shipper:0")
+    assert shop.get("order:O-1").shipper_id == 1
