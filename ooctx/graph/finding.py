@@ -12,6 +12,8 @@ from ooctx.schema.model import EntityType
 
 def find(snapshot: Snapshot, entity_type: EntityType, where: Mapping[str, Any]) -> list[Record]:
     """In the order of their keys. On a list, a value matches if the list holds it."""
+    if not isinstance(where, Mapping):
+        raise InvalidEntity(f"Expected a dict of names and values, not {type(where).__name__}.")
     paths = {entity_type.message.path(name): value for name, value in where.items()}
     for path in ((), *paths):
         snapshot.check_readable(entity_type, path)

@@ -13,8 +13,6 @@ from ooctx.schema.model import Link
 
 def patch(entity: Entity, fields: Mapping[str, Any]) -> None:
     """Set the named fields, which may be dotted paths. None unsets one."""
-    if not isinstance(fields, Mapping):
-        raise InvalidEntity(f"Give the fields as a dict, not a {type(fields).__name__}.")
     message = entity._codec.message
     paths = {message.path(name): value for name, value in fields.items()}
     message.check_oneofs(path[0].name for path, value in paths.items() if value is not None)

@@ -106,7 +106,7 @@ def _find_transition(entity: Entity, target: Any) -> Transition:
     snapshot = source.snapshot() if source else Empty(entity._schema, time.time_ns() // 1000)
     enum = machine.field.enum
     assert enum
-    number = target if isinstance(target, Enum) else enum.numbers.get(target, -1)
+    number = target if isinstance(target, Enum) else enum.numbers.get(str(target), -1)
     state = machine.state_of(record.values)
     candidates = _entering(record, state, enum.names.get(number, target))
     return _first_allowed(snapshot, record, state, candidates, ())

@@ -121,8 +121,8 @@ class Schema:
 
     def type_named(self, name: str | type[Entity]) -> EntityType:
         """The entity type with this prefix, this message name or this class."""
-        prefix = name._type.prefix if isinstance(name, type) else name
-        if prefix in self.types:
+        prefix = name._type.prefix if isinstance(name, type) and issubclass(name, Entity) else name
+        if isinstance(prefix, str) and prefix in self.types:
             return self.types[prefix]
         for entity_type in self.types.values():
             if prefix in (entity_type.name, entity_type.message.full_name):

@@ -50,13 +50,15 @@ class Writing(ABC):
         **options: Unpack[WriteOptions],
     ) -> Any:
         """Change only the named fields, which may be dotted paths. None unsets one."""
-        return self._write(commands.Update(_text(token), fields, version), _checked(options))
+        return self._write(
+            commands.Update(_text(token), _dict(fields), _version(version)), _checked(options)
+        )
 
     def delete(
         self, token: str, *, version: int | None = None, **options: Unpack[WriteOptions]
     ) -> Any:
         """Delete an entity, and apply the delete rule of each link to it. Its history stays."""
-        return self._write(commands.Delete(_text(token), version), _checked(options))
+        return self._write(commands.Delete(_text(token), _version(version)), _checked(options))
 
     def transition(
         self,
@@ -68,12 +70,12 @@ class Writing(ABC):
         **options: Unpack[WriteOptions],
     ) -> Any:
         """Make a named transition, with the fields that it `sets`."""
-        command = commands.Move(_text(token), name, fields or {}, version)
+        command = commands.Move(_text(token), _name(name), _dict(fields or {}), _version(version))
         return self._write(command, _checked(options))
 
     def call(
         self,
-        receiver: str,
+        receiver: str | type[Entity],
         action: str,
         arguments: Mapping[str, Any] | None = None,
         *,
@@ -81,7 +83,11 @@ class Writing(ABC):
         **options: Unpack[WriteOptions],
     ) -> Any:
         """Run an action on a token, or a classmethod action on a type, and return its result."""
-        command = commands.Call(_text(receiver), action, arguments or {}, version)
+        if isinstance(receiver, type) and issubclass(receiver, Entity):
+            receiver = receiver._type.prefix
+        command = commands.Call(
+            _text(receiver), _name(action), _dict(arguments or {}), _version(version)
+        )
         return self._write(command, _checked(options))
 
     def link(
@@ -95,7 +101,9 @@ class Writing(ABC):
         **options: Unpack[WriteOptions],
     ) -> Any:
         """Point the entity's link field at `target`, or add it where the field is a list."""
-        command = commands.AddLink(_text(token), relation, _text(target), properties or {}, version)
+        command = commands.AddLink(
+            _text(token), _name(relation), _text(target), _dict(properties or {}), _version(version)
+        )
         return self._write(command, _checked(options))
 
     def unlink(
@@ -108,7 +116,9 @@ class Writing(ABC):
         **options: Unpack[WriteOptions],
     ) -> Any:
         """Remove the entity's edges of that relation to `target`."""
-        command = commands.RemoveLink(_text(token), relation, _text(target), version)
+        command = commands.RemoveLink(
+            _text(token), _name(relation), _text(target), _version(version)
+        )
         return self._write(command, _checked(options))
 
     @abstractmethod
@@ -134,6 +144,24 @@ def _text(token: str | Entity) -> str:
     if not isinstance(token, str | Entity):
         raise InvalidEntity(f"Expected a token, such as order:10248, not {quote(token)}.")
     return token.ctx.token if isinstance(token, Entity) else token
+
+
+def _name(name: str) -> str:
+    if not isinstance(name, str):
+        raise InvalidEntity(f"Expected a name, not {quote(name)}.")
+    return name
+
+
+def _dict(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(values, Mapping):
+        raise InvalidEntity(f"Expected a dict of names and values, not {type(values).__name__}.")
+    return values
+
+
+def _version(version: int | None) -> int | None:
+    if version is not None and type(version) is not int:
+        raise InvalidEntity(f"`version` is a whole number, not {quote(version)}.")
+    return version
 
 
 def _checked(options: WriteOptions) -> WriteOptions:

@@ -246,3 +246,25 @@ def test_unsetting_within_an_unset_message_changes_nothing(open_store, load_text
     store.save(schema.Payer(iban="DE02"))
     payer = store.update("payer:1", {"card.number": None})
     assert (payer.iban, payer.card, payer.ctx.version) == ("DE02", None, 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda s: s.update("order:O-1", {"note": "x"}, version="1"), ooctx.InvalidEntity),
+        (lambda s: s.update("order:O-1", {"items": (each for each in ())}), ooctx.InvalidEntity),
+        (lambda s: s.update("order:O-1", None), ooctx.InvalidEntity),
+        (lambda s: s.transition("order:O-1", ["pay"]), ooctx.InvalidEntity),
+        (lambda s: s.transition("order:O-1", "cancel", 5), ooctx.InvalidEntity),
+        (lambda s: s.call("order:O-1", ["refund"]), ooctx.InvalidEntity),
+        (lambda s: s.link("order:O-1", "CONTAINS", "product:1", [2]), ooctx.InvalidEntity),
+        (lambda s: s.find("order", "status = 'OPEN'"), ooctx.InvalidEntity),
+        (lambda s: s.find(["order"]), ooctx.NotFound),
+        (lambda s: s.find(s.schema.Address), ooctx.NotFound),
+        (lambda s: s.get("order:O-1").transition_to(["PAID"]), ooctx.InvalidTransition),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_an_ooctx_error(store, schema, call, error):
+    store.save(schema.Order(id="O-1"))
+    with pytest.raises(error):
+        call(store)

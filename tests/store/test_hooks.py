@@ -199,3 +199,14 @@ def test_a_process_without_the_hooks_cannot_write_their_types(shop, open_store):
     plain.update("customer:C-1", {"name": "Ann"})
     with pytest.raises(ooctx.SchemaError, match="Order has hooks or actions"):
         plain.update("order:O-1", {"total": 0})
+
+
+def test_call_takes_a_class_for_a_classmethod(open_store, schema):
+    @schema.extend
+    class Order(schema.Order):
+        @classmethod
+        @ooctx.action
+        def place(cls, store) -> "Order":
+            return store.save(cls(id="O-1"))
+
+    assert open_store(schema).call(Order, "place").ctx.token == "order:O-1"
