@@ -46,8 +46,10 @@ def test_a_closed_pipe_is_silent(shop):
 
 def test_ctrl_c_is_one_line(shop):
     os.mkfifo("rows")
-    with started("import", "shop.db", "order=rows") as run, open("rows", "w"):
-        run.send_signal(signal.SIGINT)
+    with started("import", "shop.db", "order=rows") as run:
+        # Closed after the signal, since one that comes just before a read doesn't end that read.
+        with open("rows", "w"):
+            run.send_signal(signal.SIGINT)
         assert (run.stderr.read(), run.wait(20)) == ("Interrupted.\n", 130)
 
 
