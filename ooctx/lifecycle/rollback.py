@@ -14,6 +14,7 @@ from ooctx.schema.schema import Schema
 
 CHECKPOINT = "ctx.checkpoint"
 
+_NEVER = {CHECKPOINT, "ctx.subscription"}  # they are places in the log, which goes on
 _PAGE = 500
 
 
@@ -66,15 +67,17 @@ def _written_since(unit: Unit, past: StoredSnapshot) -> Iterator[str]:
 
 def _scope_test(schema: Schema, scope: Sequence[str] | None) -> Callable[[str], bool]:
     if scope is None:
-        return lambda token: tokens.prefix_of(token) != CHECKPOINT
+        return lambda token: tokens.prefix_of(token) not in _NEVER
     globs, named = [], set()
     for part in scope:
         if part.startswith(("/", "**")):
             globs.append(tokens.glob_matcher(part))
         else:
             named.add(schema.locate(part)[0] if ":" in part else schema.type_named(part).prefix)
-    if CHECKPOINT in map(tokens.prefix_of, named):
-        raise InvalidEntity("Checkpoints are never rolled back. Leave them out of the scope.")
+    if _NEVER.intersection(map(tokens.prefix_of, named)):
+        raise InvalidEntity(
+            "Checkpoints and subscriptions are never rolled back. Leave them out of the scope."
+        )
 
     def in_scope(token: str) -> bool:
         prefix, _, encoded_id = token.partition(":")
