@@ -20,6 +20,7 @@ _TOPICS = (
     "operations",
     "serving",
     "keys",
+    "mcp",
 )
 
 

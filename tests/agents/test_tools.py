@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -210,6 +211,7 @@ def test_writing(shop):
         ("update", {"token": "order:O-1", "fields": {"note.x": 1}}, "must be of type string"),
         ("create", {"type": "order", "fields": {"id": "O-1"}}, "use update"),
         ("create", {"type": "order", "fields": {"customer_id": "C-9"}}, "customer:C-9"),
+        ("create", {"type": "ctx.fact", "fields": {"path": "plan"}}, "path must satisfy"),
         ("create", {"type": "ctx.checkpoint", "fields": {}}, "You may not create"),
     ],
     ids=lambda value: str(value)[:24],
@@ -395,3 +397,28 @@ def test_odd_names_and_kinds_of_field(load_text, open_store):
     first, second = (tool.name for tool in list(kit)[-2:])
     assert first != second
     assert "result: 4" in kit.call(first, {"token": token, "ma_": 4}).text
+
+
+def test_get_gives_the_text_of_a_blob(load_text, open_store):
+    schema = load_text(
+        """message Doc { option (ooctx.entity) = {}; string id = 1;
+        string body = 2 [(ooctx.field).blob = true];
+        string secret = 3 [(ooctx.field) = {blob: true, sensitive: true}]; }"""
+    )
+    call = tools(open_store(schema)).call
+    done(
+        call("create", {"type": "doc", "fields": {"id": "a", "body": "Dear Bo", "secret": "TX-1"}})
+    )
+    text = call("get", {"token": "doc:a"}).text
+    assert text.endswith("\ncontent of body: Dear Bo")
+    assert "TX-1" not in text
+
+
+def test_parallel_writes_all_land(shop):
+    def place(step):
+        return kit.call("order_place", {"customer": "customer:C-1", "lines": []}, f"run/{step % 4}")
+
+    kit = tools(shop)
+    with ThreadPoolExecutor(8) as pool:
+        made = {done(result).touched[0] for result in pool.map(place, range(8))}
+    assert len(made) == len(shop.find("order")) - 2 == 4

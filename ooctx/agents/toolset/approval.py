@@ -10,6 +10,9 @@ from ooctx.agents.toolset.tool import Json
 from ooctx.graph.changes import Change
 from ooctx.jsonable import jsonable
 
+DECLINED = "The person declined, so nothing was done."
+NOBODY_TO_ASK = "A person must approve this, and none can be asked from here. Nothing was done."
+
 _MADE_UP_KEY = re.compile(r"[\w.]+:([a-z0-9]{14})")
 
 

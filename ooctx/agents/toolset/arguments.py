@@ -65,7 +65,8 @@ def _faults(error: ValidationError) -> Iterator[str]:
             for name in islice((name for name in given if name not in known), _MOST_FAULTS):
                 yield f"{quote(within + name)} can't be given. {suggest(name, known)}"
         case "enum", list(values):
-            yield f"{place} has no such choice. {suggest(given, map(str, filter(None, values)))}"
+            choices = (str(value) for value in values if value is not None)
+            yield f"{place} has no such choice. {suggest(given, choices)}"
         case "type", str() | list():
             yield f"{place} must be of type {rule if isinstance(rule, str) else ' or '.join(rule)}."
         case keyword, _:

@@ -13,6 +13,7 @@ from ooctx.context.pack.cells import sentence, word
 from ooctx.context.search.hits import Hit
 from ooctx.errors import BudgetTooSmall, LimitExceeded, NotFound
 from ooctx.jsonable import jsonable
+from ooctx.schema.fields import Kind
 from ooctx.store.facade import ContextStore
 
 TOKENS = listing(TEXT).but(minItems=1)
@@ -53,7 +54,15 @@ class Reads:
 
     def get(self, token: str) -> ToolResult:
         """Read one entity by its token (type:id), or a fact by its path."""
-        return self.pack([token], depth=0)
+        result, schema = self.pack([token], depth=0), self._store.schema
+        token = as_token(self._store, token)
+        blobs = schema.type_of(schema.locate(token)[0]).message.blobs
+        if not (texts := [field for field in blobs if field.kind is Kind.STRING]):
+            return result
+        entity = self._store.get(token)  # a pack gives only a blob's hash and size
+        held = {field.name: getattr(entity, field.attribute) for field in texts}
+        contents = [f"content of {name}: {sentence(text)}" for name, text in held.items() if text]
+        return ToolResult(lines(result.text, contents), result.touched)
 
     def pack(self, tokens: list[str], budget: int | None = None, **view: Any) -> ToolResult:
         """Read entities with what is linked to them. Takes tokens, ctx: handoffs and fact globs."""

@@ -70,6 +70,8 @@ class Writes:
         if self._rights.may_create(entity_type):
             if machine and state and len(machine.initial) > 1:
                 members[machine.field.name] = shapes.choice(machine.initial)
+            if entity_type.prefix == FACT:
+                members["path"] = TEXT.but(pattern="^(/[^/*]+)+$")
             made_up = len(keys) == 1 and not entity_type.key[0].options.HasField("link")
             required = [] if made_up and not entity_type.built_in else keys
             shape = record(members, required).described(entity_type.message.comment)

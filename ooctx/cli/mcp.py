@@ -1,0 +1,104 @@
+"""The command that serves a store's tools over MCP."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import ooctx
+from ooctx.cli.options import FILE, Assignments, Location, assignments, json_or_text, located
+
+if TYPE_CHECKING:
+    from ooctx.agents import Tools
+
+
+@click.command()
+@located
+@click.option("--listen", metavar="HOST:PORT", help="Serve streamable HTTP, and not stdio.")
+@click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
+@click.option("--role", metavar="NAME", help="A role in that file, for a caller without a key.")
+@click.option(
+    "--param",
+    "params",
+    multiple=True,
+    callback=assignments,
+    metavar="NAME=VALUE",
+    help="A parameter of the role's row rules.",
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(100),
+    default=2000,
+    show_default=True,
+    help="The most tokens in a result.",
+)
+def mcp(
+    location: Location,
+    listen: str | None,
+    config: Path | None,
+    role: str | None,
+    params: Assignments,
+    budget: int,
+) -> None:
+    """Serve a store's tools to an MCP host, over stdio or HTTP.
+
+    \b
+    ooctx mcp shop.db --app shop.py --config server.toml --role support --param me=C-1
+    ooctx mcp shop.db --app shop.py --config server.toml --listen 127.0.0.1:8765
+    """
+    values = {name: json_or_text(text) for name, text in params.texts.items()} | params.exact
+    if (role and not config) or (values and not role):
+        raise click.UsageError("--param needs a --role, and --role the --config that defines it.")
+    if not find_spec("mcp"):
+        raise click.ClickException("MCP needs an extra: pip install 'ooctx[mcp]'")
+    from ooctx_servers import config as configs
+    from ooctx_servers.mcp import mcp_server, serve_stdio
+
+    taken = configs.load(config).role(role) if config and role else None
+
+    def tools_for(store: ooctx.ContextStore) -> Tools:
+        return ooctx.agents.tools(store.as_role(taken, values) if taken else store, budget=budget)
+
+    if listen or (config and not role):
+        _through_gate(location, config, listen, tools_for, has_role=bool(role))
+    else:
+        with location.open() as store:
+            serve_stdio(mcp_server(tools_for(store)))
+
+
+def _through_gate(
+    location: Location,
+    config: Path | None,
+    listen: str | None,
+    tools_for: Callable[[ooctx.ContextStore], Tools],
+    has_role: bool,
+) -> None:
+    from ooctx_servers import logs
+    from ooctx_servers.gate import Gate
+    from ooctx_servers.mcp import HttpServer, mcp_server, serve_stdio
+
+    formatter = logs.start()
+    named = {"namespace": location.namespace, "actor": location.actor}
+    with Gate(location.url, config, app=location.app, **named) as gate:
+        logs.configure(formatter, gate)
+        tools_of = lru_cache(1)(lambda admitted: tools_for(admitted.store))
+        if not listen:
+            secret = os.environ.get("OOCTX_API_KEY")
+            tools_of(gate.admit(secret))  # a wrong key is refused now, and a revoked one later
+            return serve_stdio(mcp_server(lambda _: tools_of(gate.admit(secret))))
+        if gate.keyed and has_role:
+            raise click.UsageError("Each key has a role of its own. Leave --role out.")
+        if not gate.keyed:
+            tools_of(gate.admit(None))  # so is a role that doesn't fit the schema
+        server = HttpServer(gate, listen, tools_of)
+        click.echo(f"Listening on {server.url}")
+        return server.run()
+
+
+COMMANDS = [mcp]

@@ -1,0 +1,243 @@
+"""The MCP door, through the SDK's own client."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import threading
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import httpx2
+import pytest
+from click.testing import CliRunner
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.streamable_http import streamable_http_client
+
+import ooctx
+from ooctx.cli import main
+from ooctx.cli.options import load_app
+from ooctx_servers import keys
+from ooctx_servers.gate import Gate
+from ooctx_servers.mcp import HttpServer, mcp_server
+
+APP = f"""
+import ooctx
+schema = ooctx.load({str(Path(__file__).parent.parent / "schemas/shop.proto")!r})
+
+@schema.extend
+class Order(schema.Order):
+    def on_update(self, previous):
+        print("a hook that prints")
+
+    @ooctx.action(approval=True)
+    def halve(self) -> None:
+        self.total /= 2
+"""
+CONFIG = """
+[roles.support]
+read = ["order"]
+call = ["order.pay", "order.halve"]
+where = {order = "this.customer_id = $me"}
+"""
+PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+ACCEPT = {"accept": "application/json, text/event-stream"}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+    (tmp_path / "server.toml").write_text(CONFIG)
+    with ooctx.open(tmp_path / "shop.db", load_app(tmp_path / "app.py")) as store:
+        store.import_rows(
+            {
+                "customer": [{"id": "C-1", "tax_id": "TX-4471"}, {"id": "C-2"}],
+                "order": [
+                    {"id": "#1 a", "customer_id": "C-1", "total": 8},
+                    {"id": "2", "customer_id": "C-2"},
+                ],
+            }
+        )
+        yield store
+
+
+MINE, THEIRS = {"token": "order:#1%20a"}, {"token": "order:2"}
+
+
+@contextmanager
+def over_http(shop, config=None):
+    with Gate(shop, config) as gate:
+        server = HttpServer(gate, "127.0.0.1:0")
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server.stop()
+            thread.join()
+
+
+@asynccontextmanager
+async def with_key(url, secret, **options):
+    headers = {"authorization": f"Bearer {secret}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
+
+
+def post(url, body=PING, **headers):
+    return httpx2.post(url, json=body, headers=ACCEPT | headers, trust_env=False)
+
+
+def test_it_offers_the_same_tools_with_hints_and_entities_as_resources(shop):
+    tools = ooctx.agents.tools(shop)
+
+    async def talk():
+        async with Client(mcp_server(tools)) as client:
+            listed = {tool.name: tool for tool in (await client.list_tools()).tools}
+            assert {n: t.input_schema for n, t in listed.items()} == {
+                tool.name: tool.parameters for tool in tools
+            }
+            hints = (listed[name].annotations for name in ("query", "remember", "order_pay"))
+            assert [(each.read_only_hint, each.destructive_hint) for each in hints] == [
+                (True, False),
+                (False, False),
+                (False, True),
+            ]
+            uris = {each.name: each.uri for each in (await client.list_resources()).resources}
+            assert uris.keys() == {
+                "schema",
+                "customer:C-1",
+                "customer:C-2",
+                "order:2",
+                *MINE.values(),
+            }
+            texts = {n: (await client.read_resource(u)).contents[0].text for n, u in uris.items()}
+            assert "total: 8.00" in texts[MINE["token"]]
+            assert "TX-4471" not in str(texts)
+            (template,) = (await client.list_resource_templates()).resource_templates
+            with pytest.raises(MCPError, match="doesn't exist"):
+                await client.read_resource(template.uri_template.format(token="order%3A9"))
+
+            wrong = await client.call_tool("order_ship", MINE)
+            assert wrong.is_error
+            assert "pay" in wrong.content[0].text
+            for _ in range(2):
+                await client.call_tool("remember", {"text": "hi"}, meta={"ooctx/request_id": "1"})
+
+    asyncio.run(talk())
+    assert len(shop.find("ctx.note")) == 1
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize(
+    ("answer", "meanwhile", "says", "total"),
+    [
+        ("accept", {}, "8.00 -> 4.00", 4),
+        ("accept", {"total": 100}, "CONFLICT", 100),
+        ("decline", {}, "declined", 8),
+        (None, {}, "none can be asked", 8),
+    ],
+)
+def test_approval_is_asked_of_the_hosts_user(shop, mode, answer, meanwhile, says, total):
+    async def user(context, params):
+        assert "total: 8.00 -> 4.00" in params.message
+        shop.update(MINE["token"], meanwhile)
+        return types.ElicitResult(action=answer)
+
+    async def talk():
+        server = mcp_server(ooctx.agents.tools(shop))
+        async with Client(server, mode=mode, elicitation_callback=answer and user) as client:
+            return await client.call_tool("order_halve", MINE)
+
+    result = asyncio.run(talk())
+    assert says in result.content[0].text
+    assert result.is_error == (total != 4)
+    assert shop.get(MINE["token"]).total == total
+
+
+def test_stdio_takes_a_role(shop, tmp_path):
+    words = "-m ooctx mcp shop.db --app app.py --config server.toml --role support --param me=C-1"
+    command = StdioServerParameters(
+        command=sys.executable, args=words.split(), cwd=tmp_path, env=dict(os.environ)
+    )
+
+    async def talk():
+        async with Client(command) as client:
+            return [(await client.call_tool("order_pay", each)).is_error for each in (MINE, THEIRS)]
+
+    assert asyncio.run(talk()) == [False, True]
+    assert [order.ctx.state for order in shop.find("order")] == ["PAID", "OPEN"]
+
+
+def test_the_command_serves_http_until_it_is_told_to_stop(shop, tmp_path):
+    command = [sys.executable, "-m", "ooctx", "mcp", "shop.db", "--listen", "127.0.0.1:0"]
+
+    async def talk(url):
+        async with with_key(url, "none needed") as client:
+            return await client.call_tool("get", MINE)
+
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().removeprefix("Listening on ").strip()
+            assert "total: 8.00" in asyncio.run(talk(url)).content[0].text
+        finally:
+            process.terminate()
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_each_key_has_its_role_until_it_is_revoked(shop, tmp_path, mode):
+    config = tmp_path / "server.toml"
+    ann = keys.create(config, "ann", role="support", params={"me": "C-1"})
+    owner = keys.create(config, "owner", role=None)
+
+    async def talk(url):
+        async with with_key(url, ann, mode=mode) as one, with_key(url, owner, mode=mode) as two:
+            names = [{tool.name for tool in (await c.list_tools()).tools} for c in (one, two)]
+            assert ["update" in each for each in names] == [False, True]
+            listed = (await one.list_resources()).resources
+            assert [each.name for each in listed] == ["schema", MINE["token"]]
+            assert (await one.call_tool("get", THEIRS)).is_error
+            assert not (await two.call_tool("get", THEIRS)).is_error
+            assert not (await one.call_tool("order_pay", MINE)).is_error
+
+    with over_http(shop, config) as url:
+        asyncio.run(talk(url))
+        assert shop.history(MINE["token"])[-1].actor == "ann"
+        keys.revoke(config, "ann")
+        statuses = [post(url, authorization=f"Bearer {key}").status_code for key in (owner, ann, 0)]
+        assert [*statuses, post(url).status_code] == [200, 401, 401, 401]
+
+
+def test_the_files_limits_hold(shop, tmp_path):
+    config = tmp_path / "server.toml"
+    config.write_text("[limits]\ncalls_per_second = 0.01\nburst = 2\nrequest_bytes = 200")
+    with over_http(shop, config) as url:
+        answers = [post(url, body) for body in (PING, PING | {"id": "x" * 200}, PING)]
+    assert [answer.status_code for answer in answers] == [200, 413, 429]
+
+
+def test_without_keys_it_answers_only_this_machine(shop):
+    with over_http(shop) as url:
+        assert post(url).status_code == 200
+        assert post(url, host="shop.example").status_code == 421
+        assert post(url, origin="https://shop.example").status_code == 403
+    with Gate(shop) as gate, pytest.raises(ooctx.PermissionDenied, match="make a key"):
+        HttpServer(gate, "0.0.0.0:0")
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("--role support", "--config"),
+        ("--config server.toml --role suport", "Did you mean support?"),
+        ("--config server.toml --role support --app app.py", "$me"),
+    ],
+)
+def test_a_wrong_command_line_says_why(shop, tmp_path, monkeypatch, words, says):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["mcp", "shop.db", *words.split()])
+    assert result.exit_code
+    assert says in result.stderr
