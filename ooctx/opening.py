@@ -21,7 +21,7 @@ from ooctx.schema.compiler import compile_files
 from ooctx.schema.schema import Schema
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
-from ooctx.store.housekeeping import CheckpointPolicy, HousekeepingWriter
+from ooctx.store.housekeeping import CheckpointPolicy
 
 StrPath = str | os.PathLike[str]
 
@@ -80,9 +80,7 @@ def open(
     except BaseException:
         timeline.backend.close()
         raise
-    store = EmbeddedStore(timeline, namespace, actor, limits or Limits())
-    store._writer, store._semantic = HousekeepingWriter(timeline, store, checkpoints), index
-    return store
+    return EmbeddedStore(timeline, namespace, actor, limits or Limits(), checkpoints, index)
 
 
 def open_timeline(

@@ -14,6 +14,7 @@ from ooctx.access.policy import Policy
 from ooctx.access.role import Role
 from ooctx.context.facts import matching
 from ooctx.context.pack import Pack, PackRequest
+from ooctx.context.search.semantic import SemanticIndex
 from ooctx.errors import InvalidEntity, NotFound, PermissionDenied, Unavailable
 from ooctx.graph import log
 from ooctx.graph.changes import Change, Version
@@ -27,22 +28,31 @@ from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.draft import Draft
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit
-from ooctx.lifecycle.writer import Writer
 from ooctx.query import Limits
 from ooctx.schema.entity import Entity, Origin
 from ooctx.store.batch import Batch
 from ooctx.store.facade import ContextStore, Transaction
+from ooctx.store.housekeeping import CheckpointPolicy, HousekeepingWriter
 from ooctx.store.outside import renew
 from ooctx.store.reading import Moment
 from ooctx.tokens import prefix_of
 
 
 class EmbeddedStore(ContextStore):
-    def __init__(self, timeline: Timeline, namespace: str, actor: str, limits: Limits) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        namespace: str,
+        actor: str,
+        limits: Limits,
+        checkpoints: CheckpointPolicy | None = None,
+        semantic: SemanticIndex | None = None,
+    ) -> None:
         self.namespace = namespace
         self.schema = timeline.schema
         self._timeline = timeline
-        self._writer = Writer(timeline)
+        self._writer = HousekeepingWriter(timeline, self, checkpoints)
+        self._semantic = semantic
         self._bridges = Bridges(timeline)
         self._actor = actor
         self._limits = limits
