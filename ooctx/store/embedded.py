@@ -26,6 +26,8 @@ from ooctx.lifecycle.bridging import Bridges, as_stale
 from ooctx.lifecycle.claims import ClaimCheckingUnit
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.draft import Draft
+from ooctx.lifecycle.importing import importer
+from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit
 from ooctx.query import Limits
@@ -172,6 +174,12 @@ class EmbeddedStore(ContextStore):
 
     def _write(self, command: Command, options: WriteOptions) -> Any:
         return self._writer.run(self, command, self._request(options))
+
+    def _import_encoded(
+        self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None
+    ) -> ImportReport:
+        self._require_full_rights("import")
+        return importer.run(self._timeline, self._writer, tables, self._request(options), progress)
 
     def _request(self, options: WriteOptions) -> Request:
         if self._past:

@@ -1,23 +1,20 @@
 """The verb that loads many entities at once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, tzinfo
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal
 
 from ooctx.errors import InvalidEntity
 from ooctx.lifecycle.commands import WriteOptions
-from ooctx.lifecycle.importing import importer
 from ooctx.lifecycle.importing.rows import Encoder, Rules
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Source, Table
 from ooctx.schema.schema import Schema
 
-if TYPE_CHECKING:
-    from ooctx.store.embedded import EmbeddedStore
-
 Rows = Iterable[Mapping[str, Any]] | Mapping[Any, Mapping[str, Any]]
 
 
-class Importing:
+class Importing(ABC):
     schema: Schema
 
     def import_rows(
@@ -58,17 +55,11 @@ class Importing:
             )
         return self._import_encoded(tables, options, progress)
 
+    @abstractmethod
     def _import_encoded(
         self, tables: Iterable[Table], options: WriteOptions, progress: Progress | None = None
     ) -> ImportReport:
-        """Check and commit in this process. A client sends the tables to its server instead.
-
-        Reading the tables may raise, and then nothing is written.
-        """
-        store = cast("EmbeddedStore", self)
-        store._require_full_rights("import")
-        request = store._request(options)
-        return importer.run(store._timeline, store._writer, tables, request, progress)
+        """Check and commit. Reading the tables may raise, and then nothing is written."""
 
     def _table(self, name: str, rows: Rows, rules: Rules) -> Table:
         entity_type = self.schema.type_named(name)
