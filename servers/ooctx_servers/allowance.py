@@ -1,6 +1,6 @@
 """What one key has used of its limits. A door calls it from one thread: its event loop's."""
 
-import time
+from time import monotonic
 
 from ooctx.errors import LimitExceeded
 from ooctx_servers.config import Limits
@@ -37,7 +37,7 @@ class Allowance:
         rate = self.limits.calls_per_second
         if rate is None:
             return 0
-        now, burst = time.monotonic(), self.limits.burst or max(rate, _LEAST_BURST)
+        now, burst = monotonic(), self.limits.burst or max(rate, _LEAST_BURST)
         if (wait := self._paid_until - now - (burst - 1) / rate) > 0:
             return wait
         self._paid_until = max(self._paid_until, now) + 1 / rate

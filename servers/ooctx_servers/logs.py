@@ -6,6 +6,7 @@ import traceback
 from datetime import UTC, datetime
 from typing import Any
 
+from ooctx.schema.message import Message
 from ooctx.schema.schema import Schema
 from ooctx_servers import keys
 from ooctx_servers.gate import Gate
@@ -65,5 +66,5 @@ def configure(formatter: JsonFormatter, gate: Gate) -> None:
 
 
 def _has_secrets(schema: Schema) -> bool:
-    messages = (cls._codec.message for cls in schema.classes.values())
+    messages = (cls._codec.message for cls in schema.classes.values() if issubclass(cls, Message))
     return any(field.options.sensitive for each in messages for field in each.fields.values())

@@ -9,40 +9,8 @@ import grpc
 import pytest
 
 import ooctx
-from ooctx.client.messages import METHODS, SERVICE, shape
 from ooctx_servers.grpc import Server
-
-
-class Bare:
-    """`bare.get(token=...)`, as a client generated from the .proto files would call it."""
-
-    def __init__(self, channel, metadata=()):
-        self.channel, self.metadata = channel, metadata
-
-    def sending(self, **metadata):
-        pairs = [(f"ooctx-{key.replace('_', '-')}", value) for key, value in metadata.items()]
-        return Bare(self.channel, pairs)
-
-    def __getattr__(self, verb):
-        method = METHODS[verb.rstrip("_")]
-        stub = getattr(self.channel, shape(method))(
-            f"/{SERVICE.full_name}/{method.name}",
-            method.request.SerializeToString,
-            method.response.FromString,
-        )
-
-        def call(steps=(), timeout=30, **fields):
-            if method.streams_in:
-                return stub((method.request(**step) for step in steps), timeout, self.metadata)
-            return stub(method.request(**fields), timeout, self.metadata)
-
-        return call
-
-    def pages(self, verb, **fields):
-        pages = [getattr(self, verb)(**fields)]
-        while token := pages[-1].next_page_token:
-            pages.append(getattr(self, verb)(**fields, page_token=token))
-        return pages
+from tests.grpc_door.company import Bare, Company
 
 
 class Relay:
@@ -127,3 +95,20 @@ def eventually():
             time.sleep(0.01)
 
     return wait
+
+
+@pytest.fixture
+def company(tmp_path, schema, closing):
+    return Company(tmp_path, schema, closing)
+
+
+@pytest.fixture
+def shop(company, schema):
+    """Ann and Bob have an order each, and a key that sees only that one."""
+    local = company.local()
+    for name in ("ann", "bob"):
+        local.save(schema.Customer(id=name, name=name.title(), email=f"{name}@example.com"))
+        local.save(schema.Order(id=name, customer_id=name, note=f"for-{name}", priority=1))
+        company.key(name, "support", me=name)
+    company.key("admin")
+    return company.start(local)

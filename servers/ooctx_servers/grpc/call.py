@@ -63,6 +63,8 @@ class Call:
 def _as_it_really_was(view: EmbeddedStore) -> StoredSnapshot:
     """A row rule may read the clock, so a role gets a revision only at a time when it held."""
     timeline, past = view._timeline, view._stored()
+    if past.time == past.commit_time:
+        return past
     present = timeline.present()
     newest = past.revision == present.revision
     end = present.time if newest else timeline._time_of(past.revision + 1)
