@@ -21,7 +21,7 @@ def head(me: Seat) -> None:
     try:
         me.move(decision, "debate")
     except ooctx.Refused as refusal:
-        me.say(f"I can't skip this, says the hook on leaving RESEARCH: {refusal}")
+        me.say(f"The hook on leaving RESEARCH refuses: {refusal}")
     for analyst in ANALYSTS:
         me.send(analyst, decision)
     for _ in ANALYSTS:
