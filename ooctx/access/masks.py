@@ -36,8 +36,16 @@ def restore(
         path, name = (*above, field), field.attribute
         new, old = getattr(edited, name), getattr(stored, name)
         if cover(path) is Cover.NONE:
-            if path not in named and field.oneof not in chosen and new == edited._defaults[name]():
+            if path in named:
+                continue
+            if field.oneof not in chosen and new == edited._defaults[name]():
                 setattr(edited, name, old)
+            elif field.many:
+                raise PermissionDenied(
+                    f"This role can't see {dotted(path)}, so it can only replace it, by update."
+                )
+            elif field.message and new is not None and old is not None:
+                restore(new, old, cover, named, path)
         elif cover(path) is Cover.SOME:
             for mine, theirs in _counterparts(
                 _elements(field, new), _elements(field, old), cover, path

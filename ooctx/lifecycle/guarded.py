@@ -134,7 +134,13 @@ class GuardedUnit(Unit):
         if stored and origin and stored.version != origin.version:
             raise stale(stored, origin.version)
         whole = entity._twin()
-        edited = set(self._named)
+        # A named message that it may partly write, and can see, is judged by what changed in it.
+        edited = {
+            path
+            for path in self._named
+            if policy.writes.cover(entity_type, path) is not Cover.SOME
+            or policy.cover(entity_type, path) is Cover.NONE
+        }
         seen = policy.mask(self.draft.view, stored).values if stored else entity_type.decode(b"")
         edited.update(masks.edits(entity._codec, seen, whole.ctx.values))
         if stored:
@@ -181,8 +187,6 @@ class GuardedUnit(Unit):
         granted += [(entity_type.machine.field,)] if entity_type.machine else []
         for path in sorted(edited, key=dotted):
             if not (policy.writes.names(entity_type, path) or reaches(granted, path)):
-                if path in self._named and policy.writes.cover(entity_type, path) is Cover.SOME:
-                    continue  # judged by the fields within it that changed
                 raise policy.denied(f"write {entity_type.prefix}.{dotted(path)}")
 
     def _check_whole(self, record: Record, verb: str) -> None:

@@ -127,6 +127,17 @@ def test_only_named_fields_are_written(support, schema):
             write()
 
 
+@pytest.mark.parametrize("read", ["order", "order.note"])
+def test_a_part_of_a_message_grants_no_more_than_that_part(shop, read):
+    shop.update("order:mine", {"address": {"city": "Oslo", "zip": "1"}})
+    clerk = shop.as_role(Role("clerk", read=[read], write=["order.address.zip"]))
+    for address in (None, {"zip": "2"}):
+        with pytest.raises(ooctx.PermissionDenied):
+            clerk.update("order:mine", {"address": address})
+    clerk.update("order:mine", {"address.zip": "3"})
+    assert shop.get("order:mine").ctx.values["address"] == {"city": "Oslo", "zip": "3"}
+
+
 def test_saving_keeps_the_fields_that_the_role_cannot_see(shop):
     clerk = shop.as_role(Role("clerk", read=["customer.name"], write=["customer"]))
     customer = clerk.get("customer:ann")
