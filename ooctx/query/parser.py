@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Container
 from functools import cache
 from importlib.resources import files
@@ -56,6 +57,9 @@ def parse_condition(source: Source, limits: Limits) -> Term:
     return Builder(source).term(_parse(source, limits, condition=True).children[0])
 
 
+_building = threading.Lock()
+
+
 @cache
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and the terminal of each keyword and symbol."""
@@ -75,7 +79,8 @@ def _parse(source: Source, limits: Limits, *, condition: bool) -> Any:
             f"is longer than {limits.text_length:,} characters",
             "Pass long lists and strings as parameters.",
         )
-    parser, terminals = _grammar()
+    with _building:  # or every thread that came first would build its own
+        parser, terminals = _grammar()
     state: Any = parser.parse_interactive()
     if condition:  # a second start symbol would make the tables much slower to build
         state.feed_token(Token("_CONDITION", "", 0, 1, 1, 1, 1, 0))
