@@ -118,7 +118,8 @@ class Link(Index):
         """The target that these values of `id_fields` name, or None if they make no edge."""
         if None in key or "" in key:
             return None
-        if not any(key) and not self.path[-1].nullable:
+        field = self.path[-1]
+        if not field.nullable and not key[self.id_fields.index(field)]:
             return None
         if self.target:
             return self.target.token(key)

@@ -182,3 +182,10 @@ def test_a_link_that_the_field_cannot_hold_is_refused(shop):
     with pytest.raises(ooctx.InvalidEntity, match="optional"):
         shop.link("order:O-1", "SHIPPED_VIA", "shipper:0")
     assert shop.get("order:O-1").shipper_id == 1
+
+
+def test_a_zero_link_field_makes_no_edge_whatever_its_siblings_hold(shop, schema):
+    assert shop.save(schema.Remark(id="R-1", order_id="O-1")).parcel is None
+    assert shop.link("remark:R-1", "ON_PARCEL", "parcel:O-1/1").parcel.number == 1
+    remark = shop.unlink("remark:R-1", "ON_PARCEL", "parcel:O-1/1")
+    assert (remark.parcel, remark.order_id) == (None, "O-1")
