@@ -101,6 +101,8 @@ class Objects:
             held, current = self._by_token.get(token), self._draft.current(token)
             if held and (current.deleted or held.ctx.version != current.version):
                 del self._by_token[token]
+            elif held:
+                self._catch_up(held, self._lens(current))
 
     def release(self, committed: Mapping[str, Record]) -> dict[str, Entity]:
         """Hand the objects over to the store, at the versions that were committed."""
@@ -111,7 +113,8 @@ class Objects:
         for token, entity in held.items():
             if self._is_ours(entity):
                 entity._source = source
-                entity._origin = entity._origin if final[token].deleted else final[token]
+                if not final[token].deleted:
+                    self._catch_up(entity, final[token])
         for mirror in filter(self._is_ours, self._mirrors):
             mirror._source = source
             if not (record := final[mirror.ctx.token]).deleted:
@@ -123,6 +126,12 @@ class Objects:
         if not self.released:
             self.undo(0)
             self.release({})
+
+    def _catch_up(self, entity: Entity, record: Record) -> None:
+        """An object that was made from a write since undone must not keep its values."""
+        if entity._origin and entity._origin.data != record.data:
+            entity._take_fields(record.data)
+        entity._origin = record
 
     def _is_ours(self, entity: Entity) -> bool:
         return entity._source is not None and entity._source.store is self.source.store

@@ -240,3 +240,37 @@ def test_a_commit_does_not_take_its_reason_from_an_undone_part(shop):
         tx.transition("order:O-1", "pay", reason="paid by card")
     last = shop.history("order:O-1")[-1]
     assert (last.reason, last.correlation_id) == ("paid by card", "")
+
+
+@pytest.fixture
+def cashier(open_store, schema):
+    """A role whose action changes a customer, which it has not read itself."""
+
+    @schema.extend
+    class Order(schema.Order):
+        @ooctx.action
+        def charge(self, show: bool) -> schema.Customer | None:
+            self.customer.balance += 1
+            customer = self.ctx.store.save(self.customer)
+            return customer if show else None
+
+    store = open_store(schema)
+    store.save(schema.Customer(id="C-1"))
+    store.save(Order(id="O-1", customer_id="C-1"))
+    both = ["order", "customer"]
+    return store.as_role(ooctx.Role("cashier", read=both, write=both, call=["order.charge"]))
+
+
+def test_a_roles_dry_run_is_not_committed_by_a_later_write(cashier):
+    with cashier.transaction() as tx:
+        tx.call("order:O-1", "charge", {"show": False})
+        tx.call("order:O-1", "charge", {"show": True}, dry_run=True)
+        tx.update("customer:C-1", {"name": "Ann"})
+    assert cashier.get("customer:C-1").balance == 1
+
+
+def test_an_object_from_a_roles_failed_transaction_holds_the_stored_values(cashier):
+    with suppress(KeyError), cashier.transaction() as tx:
+        customer = tx.call("order:O-1", "charge", {"show": True})
+        raise KeyError
+    assert cashier.save(customer).balance == 0
