@@ -183,7 +183,8 @@ class Unit:
                 entity.on_create()
             else:
                 previous = self._after_moves(entity, before, moves)
-                entity.on_update(previous)
+                if self._exists(entity):
+                    entity.on_update(previous)
             self._settle(entity)
         return entity
 

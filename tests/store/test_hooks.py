@@ -210,3 +210,20 @@ def test_call_takes_a_class_for_a_classmethod(open_store, schema):
             return store.save(cls(id="O-1"))
 
     assert open_store(schema).call(Order, "place").ctx.token == "order:O-1"
+
+
+def test_on_update_does_not_run_on_what_on_transition_has_deleted(open_store, schema):
+    calls = []
+
+    @schema.extend
+    class Order(schema.Order):
+        def on_transition(self, name, previous):
+            self.ctx.store.delete(self.ctx.token)
+
+        def on_update(self, previous):
+            calls.append("update")
+
+    store = open_store(schema)
+    store.save(Order(id="O-1"))
+    store.transition("order:O-1", "pay")
+    assert (calls, store.exists("order:O-1")) == ([], False)
