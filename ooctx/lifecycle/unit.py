@@ -161,6 +161,8 @@ class Unit:
         action = actions.get(command.action)
         if action is None:
             choices = suggest(command.action, actions)
+            if entity_type.machine and command.action in entity_type.machine.transitions:
+                choices = "It is a transition: use transition, not call."
             raise NotFound(f"{entity_type.name} has no action {quote(command.action)}. {choices}")
         if on_class and not action.on_class:
             raise InvalidEntity(f"{action.name} acts on one {entity_type.name}. Give its token.")

@@ -227,3 +227,9 @@ def test_on_update_does_not_run_on_what_on_transition_has_deleted(open_store, sc
     store.save(Order(id="O-1"))
     store.transition("order:O-1", "pay")
     assert (calls, store.exists("order:O-1")) == ([], False)
+
+
+def test_calling_a_transition_names_the_right_verb(store, schema):
+    store.save(schema.Order(id="O-1"))
+    with pytest.raises(ooctx.NotFound, match="use transition"):
+        store.call("order:O-1", "pay")
