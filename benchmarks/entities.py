@@ -87,7 +87,7 @@ def _import(folder, small, large):
         theirs = time.process_time() - start
 
     with (
-        ooctx.open(folder / f"import-{large.orders}") as store,
+        ooctx.open(folder / f"import-{large.orders}", limits=ooctx.Limits(seconds=600)) as store,
         closing(peers.open_sqlite(folder / "peer")) as sql,
     ):
         (totals,) = store.query("MATCH (o:Order) RETURN count(*), sum(o.cents)")
