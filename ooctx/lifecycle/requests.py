@@ -58,7 +58,8 @@ class Request:
     def reused(self) -> Conflict:
         return Conflict(
             f"The request id {quote(self.request_id)} was used for a write with other arguments. "
-            "Give each write its own id."
+            "Give each write its own id.",
+            reused=True,
         )
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from ooctx import wire
-from ooctx.errors import Conflict
+from ooctx.errors import Conflict, Error, SchemaError, Unavailable
 from ooctx.graph.changes import Commit, change_between, stamp
 from ooctx.graph.record import Record
 from ooctx.graph.stored import StoredSnapshot
@@ -21,11 +21,13 @@ from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.unit import Unit
 from ooctx.schema.entity import Entity
 from ooctx.schema.schema import Schema
-from ooctx.storage.backend import Accepted, Entry, Receipt, Rejected
+from ooctx.storage.backend import DROPPED, Accepted, Entry, Receipt, Rejected
 from ooctx.v1 import value_pb2
 
 RETRY_SECONDS = 30
 _TRANSACTION = b"transaction"  # opens the answer that a whole transaction's receipt holds
+# Nothing has this token, and backends look at versions only once the head has moved.
+_HEAD_UNMOVED = {"ctx.head:unmoved": 1}
 
 log = logging.getLogger("ooctx")
 
@@ -50,26 +52,26 @@ class Writer:
     def run(self, caller: Caller, command: Command, request: Request) -> Any:
         """Carry out one command as a transaction of its own, again if it is overtaken."""
         request.note(command)
+        if guess := self._guess(command, request):
+            try:
+                return self._attempt(caller, guess, command, request)
+            except Error as error:  # a refusal proves nothing, since the guess may be stale
+                if isinstance(error, Unavailable) or type(error) is Error:
+                    raise  # it may have been committed
 
         def attempt() -> Any:
-            base = self._timeline.present()
+            base = _unless_dropped(self._timeline.present())
             # After the snapshot: a twin that commits later is then caught at our own commit.
             if receipt := self._receipt(request, base):
                 return self._first_answer(caller, command, request, receipt)
-            unit = caller._begin(Draft(base), request)
-            try:
-                result = unit.apply(_own_copy(command, request))
-                self._finish(unit, request, result)
-                return unit.changes() if request.dry_run else result
-            finally:
-                _abandon(unit)
+            return self._attempt(caller, Draft(base), command, request)
 
         return retrying(attempt)
 
     @contextmanager
     def transaction(self, caller: Caller, request: Request) -> Iterator[Unit]:
         """A repeated request runs again on what the first one saw, and commits nothing."""
-        base = self._timeline.present()
+        base = _unless_dropped(self._timeline.present())
         if receipt := self._receipt(request, base):
             match value_pb2.Value.FromString(receipt.answer).list_value.values:
                 case [mark, revision, now] if mark.bytes_value == _TRANSACTION:
@@ -92,6 +94,7 @@ class Writer:
         self, draft: Draft, request: Request, answer: Any = None
     ) -> tuple[Entry, list[tuple[Record, Record]]]:
         """Commit a draft, with no hooks. Gives its log entry, and each entity before and after."""
+        _unless_dropped(draft.base)
         proposal, writes = draft.propose()
         why = (request.actor, request.reason, request.correlation_id)
         proposal.actor, proposal.reason, proposal.correlation_id = why
@@ -103,15 +106,41 @@ class Writer:
             if draft.base.registration.held_until > time.time_ns() // 1000:
                 raise Overtaken("An index is being built. Run the transaction again in a moment.")
             outcome, records = self._committer.commit(proposal, [after for _, after in writes])
+        elif _HEAD_UNMOVED.keys() <= proposal.versions.keys():
+            outcome = Rejected("the head")  # or it may have: with no commit, nobody has looked
         if isinstance(outcome, Rejected):
+            what = "the namespace" if outcome.changed == proposal.base.epoch else outcome.changed
             raise Overtaken(
-                f"Another commit changed {outcome.changed} after this transaction read it. "
+                f"Another commit changed {what} after this transaction read it. "
                 "Nothing was written. Run the transaction again."
             )
         for record in records:
             warn_if_large(record)
         committed = [(before, after) for (before, _), after in zip(writes, records, strict=True)]
         return Entry(*outcome, *why, [record.token for record in records]), committed
+
+    def _guess(self, command: Command, request: Request) -> Draft | None:
+        """A draft on our last commit, good only if that is still the head. It spares asking.
+
+        Only for a save that runs no hook, so that no user's code ever sees a stale store.
+        """
+        if not isinstance(command, Save) or request.dry_run:
+            return None
+        base = self._committer.likely_present()
+        if base is None or base.schema.has_behaviour(base.schema.type_named(type(command.entity))):
+            return None
+        draft = Draft(base)
+        draft.reads.versions |= _HEAD_UNMOVED
+        return draft
+
+    def _attempt(self, caller: Caller, draft: Draft, command: Command, request: Request) -> Any:
+        unit = caller._begin(draft, request)
+        try:
+            result = unit.apply(_own_copy(command, request))
+            self._finish(unit, request, result)
+            return unit.changes() if request.dry_run else result
+        finally:
+            _abandon(unit)
 
     def _finish(self, unit: Unit, request: Request, answer: Any) -> None:
         with unit.committing():
@@ -157,6 +186,13 @@ def restore_result(schema: Schema, command: Command, answer: Any) -> Any:
         command.action
     )
     return action.restore(answer) if action else answer
+
+
+def _unless_dropped(base: StoredSnapshot) -> StoredSnapshot:
+    """A dropped namespace rejects every commit, which would pass for being overtaken."""
+    if base.head.epoch == DROPPED:
+        raise SchemaError("This namespace was dropped. Open it again, with a schema.")
+    return base
 
 
 def _release(unit: Unit, records: Sequence[Record]) -> dict[str, Entity]:

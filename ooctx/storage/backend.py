@@ -78,7 +78,7 @@ class Receipt(NamedTuple):
 class Proposal:
     """Writes, and the conditions under which they apply. Plain data, checked atomically."""
 
-    base: Head  # what it read; if that is still the head, its reads hold
+    base: Head  # what it read; while that is the head, its reads go unchecked
     time: int
     actor: str = ""
     reason: str = ""

@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
 Tokens = str | Entity | Iterable[str | Entity]
 
-# Reusing a request id is a conflict too, and one that no retry mends.
-_RETRY_SECONDS_WITH_REQUEST_ID = 1
-
 
 class Composing(Reading, Writing):
     _actor = ""
@@ -37,8 +34,7 @@ class Composing(Reading, Writing):
 
     def _atomically(self, work: Callable[[Transaction], Any], options: WriteOptions) -> Any:
         """Do the work as one write: with a write's options, and again if it is overtaken."""
-        patience = _RETRY_SECONDS_WITH_REQUEST_ID if options.get("request_id") else RETRY_SECONDS
-        deadline, pause = time.monotonic() + patience, 0.001
+        deadline, pause = time.monotonic() + RETRY_SECONDS, 0.001
         while True:
             committing = False
             try:
@@ -49,8 +45,8 @@ class Composing(Reading, Writing):
                         result = [each for each in transaction.changes if each not in earlier]
                     committing = True
                 return result
-            except Conflict:
-                if not committing or time.monotonic() > deadline:
+            except Conflict as conflict:
+                if not committing or conflict.details.get("reused") or time.monotonic() > deadline:
                     raise
             time.sleep(random.uniform(0, pause))
             pause = min(pause * 2, 0.05)
