@@ -99,14 +99,14 @@ class Server:
     def pause(self):
         """Hang: connections stay open, and nothing answers. Gives the processes' ids."""
         self.process.send_signal(signal.SIGSTOP)  # first, so that it starts no more children
-        pids = self._pids()
+        pids = self.pids()
         _signal(pids, signal.SIGSTOP)
         return pids
 
     def resume(self):
-        _signal(self._pids(), signal.SIGCONT)
+        _signal(self.pids(), signal.SIGCONT)
 
-    def _pids(self):
+    def pids(self):
         if self.process.poll() is not None:
             return []
         return [self.process.pid, *map(int, _output("pgrep", "-P", self.process.pid).split())]

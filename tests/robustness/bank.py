@@ -1,0 +1,65 @@
+"""The model's operations as a user of ooctx would write them. Also the servers' `--app`."""
+
+from pathlib import Path
+
+import ooctx
+
+schema = ooctx.load(Path(__file__).with_suffix(".proto"))
+
+EVERYTHING = """
+    MATCH (a:Account) OPTIONAL MATCH (a)<-[:FOR]-(v:Voucher)
+    RETURN a.id, a.balance, v.id, v.amount
+"""
+
+
+@schema.extend
+class Account(schema.Account):
+    @ooctx.action
+    def deposit(self, amount: int) -> int:
+        self.balance += amount
+        return self.balance
+
+
+def carry_out(store, write):
+    """Gives the answer that the model predicts. The log will name the request."""
+    ids = {"request_id": write.request, "correlation_id": write.request}
+    token = f"account:{write.account}"
+    if write.verb == "deposit":
+        return store.call(token, "deposit", {"amount": write.amount}, **ids)
+    if write.verb == "issue":
+        voucher = schema.Voucher(write.request, write.account, write.amount)
+        return store.save(voucher, **ids).amount
+    with store.transaction(**ids) as tx:
+        account = tx.get(token)
+        account.balance += write.amount
+        if write.verb == "transfer":
+            payer = tx.get(f"account:{write.payer}")
+            payer.balance -= write.amount
+            tx.save(payer)
+        else:
+            for voucher in account.vouchers:
+                account.balance += voucher.amount
+                tx.delete(voucher.ctx.token)
+        tx.save(account)
+    return account.balance
+
+
+def read(store, at=None):
+    """The revision that was read, and the whole state at it."""
+    result, state = store.query(EVERYTHING, at=at), {}
+    for account, balance, voucher, amount in result.rows:
+        state[f"account:{account}"] = {"balance": balance}
+        if voucher:
+            state[f"voucher:{voucher}"] = {"account_id": account, "amount": amount}
+    return result.revision, state
+
+
+def plain(commit):
+    """A watched commit's revision, request and changes."""
+    changes = {
+        change.token: None
+        if change.kind == "deleted"
+        else {name: field.new for name, field in change.fields.items() if name != "id"}
+        for change in commit.changes
+    }
+    return commit.revision, commit.correlation_id, changes

@@ -1,0 +1,105 @@
+"""What a store should do, in plain dicts, and the history that is held against it.
+
+No write is idempotent and each changes something, so one that is lost or doubled shows.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+ACCOUNTS = "abcde"  # few, so that writers collide
+OPENING = {f"account:{name}": {"balance": 100} for name in ACCOUNTS}
+
+
+class Write(NamedTuple):
+    """Recorded before it is first sent."""
+
+    request: str
+    verb: str
+    account: str
+    payer: str
+    amount: int
+
+    @classmethod
+    def drawn(cls, request):
+        random = Random(request)
+        verb = random.choice(["deposit", "issue", "transfer", "redeem"])
+        return cls(request, verb, *random.sample(ACCOUNTS, 2), random.randint(1, 99))
+
+
+class Acknowledged(NamedTuple):
+    request: str
+    answer: int
+    time: float  # on the monotonic clock, which processes share
+
+
+class Read(NamedTuple):
+    started: float
+    asked_for: int | None  # None: the present
+    revision: int
+    state: dict
+
+
+class Commit(NamedTuple):
+    revision: int
+    request: str
+    changes: dict  # each token's new fields, or None where it was deleted
+
+
+class Outage(NamedTuple):
+    """A caller got `Unavailable`."""
+
+    request: str  # empty unless it was writing
+
+
+class Surprise(NamedTuple):
+    """A caller got an error that no fault excuses."""
+
+    traceback: str
+
+
+def step(state, write):
+    """The changes that a write makes to a state, and its answer."""
+    if write.verb == "issue":
+        voucher = {"account_id": write.account, "amount": write.amount}
+        return {f"voucher:{write.request}": voucher}, write.amount
+    token, changes = f"account:{write.account}", {}
+    balance = state[token]["balance"] + write.amount
+    if write.verb == "transfer":
+        payer = f"account:{write.payer}"
+        changes[payer] = {"balance": state[payer]["balance"] - write.amount}
+    if write.verb == "redeem":
+        changes = {t: None for t, v in state.items() if v.get("account_id") == write.account}
+        balance += sum(state[voucher]["amount"] for voucher in changes)
+    return {**changes, token: {"balance": balance}}, balance
+
+
+class Step(NamedTuple):
+    changes: dict
+    answer: int | None
+    state: dict
+
+
+@dataclass
+class History:
+    start: int  # the revision at which the state is OPENING
+    seen: dict[str, list] = field(default_factory=dict)  # each worker's events, in order
+    log: list[Commit] = field(default_factory=list)  # as a new process read it at the end
+    damage: list[str] = field(default_factory=list)  # what the store's own check found
+
+    def all(self, kind):
+        return [event for events in self.seen.values() for event in events if type(event) is kind]
+
+    @cached_property
+    def replay(self):
+        """By revision, the logged requests run on the model one at a time."""
+        writes = {write.request: write for write in self.all(Write)}
+        state = OPENING
+        steps = {self.start: Step({}, None, state)}
+        for commit in self.log:
+            write = writes.get(commit.request)
+            changes, answer = step(state, write) if write else ({}, None)
+            state = {token: fields for token, fields in (state | changes).items() if fields}
+            steps[commit.revision] = Step(changes, answer, state)
+        return steps

@@ -1,0 +1,84 @@
+"""Each checker passes a sound history, and fails one that is doctored in its own way."""
+
+import pytest
+
+from tests.robustness import checkers
+from tests.robustness.model import Acknowledged, Commit, History, Read, Surprise, Write
+
+
+def balances(**amounts):
+    return {f"account:{name}": {"balance": amount} for name, amount in amounts.items()}
+
+
+def sound():
+    """Worked out by hand, so that it also checks the model."""
+    opening = balances(a=100, b=100, c=100, d=100, e=100)
+    voucher = {"voucher:w3": {"account_id": "a", "amount": 7}}
+    log = [
+        Commit(3, "w1", balances(a=105)),
+        Commit(4, "w2", balances(a=115, b=90)),
+        Commit(5, "w3", voucher),
+        Commit(6, "w4", balances(a=123) | {"voucher:w3": None}),
+    ]
+    writer = [
+        *(Write("w1", "deposit", "a", "b", 5), Acknowledged("w1", 105, time=1)),
+        *(Write("w2", "transfer", "a", "b", 10), Acknowledged("w2", 115, time=2)),
+        *(Write("w3", "issue", "a", "b", 7), Acknowledged("w3", 7, time=3)),
+        *(Write("w4", "redeem", "a", "b", 1), Acknowledged("w4", 123, time=4)),
+    ]
+    reader = [
+        Read(3.5, None, 5, opening | balances(a=115, b=90) | voucher),
+        Read(9, 2, 2, opening),
+        Read(9, None, 6, opening | balances(a=123, b=90)),
+    ]
+    return History(2, {"writer": writer, "reader": reader, "watcher": list(log)}, log)
+
+
+def alter(events, place, **fields):
+    events[place] = events[place]._replace(**fields)
+
+
+DOCTORED = {
+    checkers.log_has_no_gap: [lambda h: alter(h.log, 3, revision=7)],
+    checkers.acknowledged_writes_are_kept: [lambda h: h.log.pop()],
+    checkers.each_request_commits_once: [
+        lambda h: h.log.append(Commit(7, "w1", balances(a=128))),
+        lambda h: h.log.append(Commit(7, "never sent", balances(a=0))),
+        lambda h: h.seen["writer"].append(Write("never settled", "deposit", "a", "b", 1)),
+    ],
+    checkers.no_torn_transaction: [
+        lambda h: alter(h.log, 1, changes=balances(a=115)),
+        lambda h: alter(h.log, 3, changes=balances(a=116)),  # it missed the new voucher
+    ],
+    checkers.no_lost_update: [lambda h: alter(h.log, 1, changes=balances(a=110, b=90))],
+    checkers.answers_are_those_of_the_commit: [lambda h: alter(h.seen["writer"], 1, answer=110)],
+    checkers.reads_equal_a_replay: [
+        lambda h: h.seen["reader"][0].state.update(balances(b=100)),
+        lambda h: alter(h.seen["reader"], 1, state=h.seen["reader"][2].state),
+        lambda h: alter(h.seen["reader"], 2, asked_for=2),
+        lambda h: alter(h.seen["reader"], 2, revision=7),
+    ],
+    checkers.reads_are_fresh: [lambda h: alter(h.seen["reader"], 0, started=4.5)],
+    checkers.watches_have_no_gap_or_repeat: [
+        lambda h: h.seen["watcher"].pop(1),
+        lambda h: h.seen["watcher"].pop(),
+        lambda h: h.seen["watcher"].insert(1, h.log[0]),
+        lambda h: alter(h.seen["watcher"], 1, changes=balances(a=115)),
+    ],
+    checkers.faults_surface_as_unavailable: [
+        lambda h: h.seen["reader"].append(Surprise("OperationalError"))
+    ],
+    checkers.store_passes_its_own_check: [lambda h: h.damage.append("a stray posting")],
+}
+
+
+def test_a_sound_history_passes():
+    assert checkers.violations(sound()) == {}
+
+
+@pytest.mark.parametrize("checker", checkers.CHECKERS)
+def test_a_doctored_history_fails(checker):
+    for doctor in DOCTORED[checker]:
+        history = sound()
+        doctor(history)
+        assert checker.__name__ in checkers.violations(history)
