@@ -170,6 +170,8 @@ def _agents(store, seconds, agents=100):
         ),
         "get and transition": take_a_turn,
     }
+    for name in ("query", "pack"):  # the first of each imports and builds what it needs
+        steps[name](random.Random(0))
     times, won, errors = {name: [] for name in steps}, [], []
 
     def agent(seed):

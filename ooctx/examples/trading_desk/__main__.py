@@ -1,3 +1,4 @@
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ooctx.examples.trading_desk.story import head
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 def main(folder: Path | None) -> None:
     """Run the trading desk. A new FOLDER, if you name one, keeps its store and its server's log."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no process is left behind
     with tempfile.TemporaryDirectory() as scratch:
         try:
             if folder:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def open_desk(folder: Path) -> Iterator[Seat]:
 
 def _work(name: str, url: str, key: str) -> None:
     """The key alone decides who the agent is, and what it may do."""
-    with ooctx.open(url, key=key) as store:
+    with suppress(KeyboardInterrupt), ooctx.open(url, key=key) as store:
         AGENTS[name](Seat(name, store))
 
 

@@ -46,7 +46,7 @@ def heading(text: str) -> None:
 
 
 def _market(days: int) -> dict[str, list[float]]:
-    """A made-up stock whose price drifts up while its trade thins out."""
+    """A made-up stock whose price drifts up."""
     chance = random.Random(4)
     moves = (1 + chance.gauss(0.004, 0.015) for _ in range(days - 1))
     closes = accumulate(moves, lambda close, move: round(close * move, 2), initial=80.0)
