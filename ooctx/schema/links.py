@@ -66,7 +66,7 @@ def _target(field: Field, types: Collection[EntityType]) -> EntityType:
     for candidate in types:
         if name in (candidate.name, candidate.message.full_name):
             return candidate
-    choices = suggest(name, (candidate.name for candidate in types))
+    choices = suggest(name, (each.name for each in types if not each.built_in))
     raise SchemaError(
         f"{field.location} links to {quote(name)}, which is no entity type. {choices}"
     )

@@ -146,3 +146,12 @@ def test_the_sound_forms_of_those_schemas_load(load_text):
     assert load_text(machine(shut('guard: "this.size > 0"'))).Box(id="a").ctx.transitions == [
         "shut"
     ]
+
+
+def test_an_unknown_link_target_lists_only_the_users_types(load_text):
+    with pytest.raises(ooctx.SchemaError, match=r"Choose from Box\.$"):
+        load_text("""message Box {
+          option (ooctx.entity) = {};
+          string id = 1;
+          string lid_id = 2 [(ooctx.field).link = {to: "Zzz"}];
+        }""")
