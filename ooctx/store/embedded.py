@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Self, Unpack
 
@@ -122,12 +122,15 @@ class EmbeddedStore(ContextStore):
 
     def _renewed(self, tokens: Sequence[str], read: Callable[[], list[Record]]) -> list[Record]:
         """What `read` gives for the tokens, once their bridges and `on_drift` have had a turn."""
-        if not self._renews:
-            return read()
         bridges = self.schema.bridges
         if not (bridges and any(prefix_of(self._canonical(t)) in bridges for t in tokens)):
-            with suppress(Corrupt):
+            try:
                 return read()
+            except Corrupt:
+                if not self._renews:
+                    raise
+        if not self._renews:
+            return read()
         stale = renew(self, tokens)
         return [
             as_stale(record) if self._canonical(token) in stale else record
