@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BASELINE := .ci/protos.binpb
 
-.PHONY: demo test lint protos
+.PHONY: demo test lint baseline protos
 
 demo: .venv/.core
 	$(BIN)/ooctx demo
@@ -15,6 +16,11 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against $(BASELINE)
+
+# Run it at each release, so that what was added since is protected too.
+baseline: .venv/.lint
+	$(BIN)/buf build --exclude-source-info --output $(BASELINE)
 
 protos: .venv/.core
 	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=. --pyi_out=. $(filter-out %/builtins.proto %/runs.proto,$(wildcard proto/ooctx/v1/*.proto))
@@ -31,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.lint: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --editable '.[test,lint,semantic,bench]'
 	touch $@

@@ -12,3 +12,6 @@ lint:
       - proto/ooctx/options.proto
     ENUM_ZERO_VALUE_SUFFIX:
       - proto/ooctx/options.proto
+breaking:
+  use:
+    - FILE
