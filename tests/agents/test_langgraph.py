@@ -196,8 +196,8 @@ class Reference(InMemoryStore):
         return [None if isinstance(op, PutOp) else results.pop(0) for op in ops]
 
 
-def test_the_store_answers_as_the_one_in_memory_does(store):
-    rng, ours, theirs, found = random.Random(7), FactStore(store), Reference(), 0
+def test_the_store_answers_as_the_one_in_memory_does(shop):
+    rng, ours, theirs, found = random.Random(7), FactStore(shop), Reference(), 0
     for _ in range(200):
         ops = [random_op(rng) for _ in range(rng.choice([1, 1, 4]))]
         expected = theirs.batch(ops)

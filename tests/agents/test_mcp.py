@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import ssl
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+import trustme
 from click.testing import CliRunner
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
@@ -158,8 +160,12 @@ def test_approval_is_asked_of_the_hosts_user(shop, mode, answer, meanwhile, says
     assert shop.get(MINE["token"]).total == total
 
 
-def test_stdio_takes_a_role(shop, tmp_path):
-    words = "-m ooctx mcp shop.db --app app.py --config server.toml --role support --param me=C-1"
+@pytest.mark.parametrize("role", ["--role support --param me=C-1", ""])
+def test_stdio_takes_a_role_or_a_key(shop, tmp_path, monkeypatch, role):
+    if not role:
+        key = keys.create(tmp_path / "server.toml", "ann", role="support", params={"me": "C-1"})
+        monkeypatch.setenv("OOCTX_API_KEY", key)
+    words = f"-m ooctx mcp shop.db --app app.py --config server.toml {role}"
     command = StdioServerParameters(
         command=sys.executable, args=words.split(), cwd=tmp_path, env=dict(os.environ)
     )
@@ -209,6 +215,18 @@ def test_each_key_has_its_role_until_it_is_revoked(shop, tmp_path, mode):
         keys.revoke(config, "ann")
         statuses = [post(url, authorization=f"Bearer {key}").status_code for key in (owner, ann, 0)]
         assert [*statuses, post(url).status_code] == [200, 401, 401, 401]
+
+
+def test_it_serves_tls(shop, tmp_path):
+    authority, trust = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trust)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "a.pem"
+    )
+    (tmp_path / "server.toml").write_text('[tls]\ncert = "a.pem"\ncert_key = "a.pem"')
+    with over_http(shop, tmp_path / "server.toml") as url:
+        assert url.startswith("https://")
+        assert httpx2.post(url, json=PING, headers=ACCEPT, verify=trust, trust_env=False).is_success
 
 
 def test_the_files_limits_hold(shop, tmp_path):
