@@ -66,5 +66,7 @@ def configure(formatter: JsonFormatter, gate: Gate) -> None:
 
 
 def _has_secrets(schema: Schema) -> bool:
+    """In the user's own types. Every schema has the built-in ones, on which no hook runs."""
     messages = (cls._codec.message for cls in schema.classes.values() if issubclass(cls, Message))
-    return any(field.options.sensitive for each in messages for field in each.fields.values())
+    own = (each for each in messages if not each.full_name.startswith("ooctx."))
+    return any(field.options.sensitive for each in own for field in each.fields.values())

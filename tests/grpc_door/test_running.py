@@ -1,6 +1,7 @@
 """Limits for each key, logs, metrics and shutdown."""
 
 import json
+import logging
 import re
 import subprocess
 import sys
@@ -13,8 +14,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import ooctx
-from ooctx_servers import allowance
+from ooctx_servers import allowance, logs
 from ooctx_servers.config import Limits
+from ooctx_servers.gate import Gate
 from tests.grpc_door.company import code_of
 
 SHOP = Path(__file__).parents[1] / "schemas/shop.proto"
@@ -92,6 +94,31 @@ def test_calls_at_once_are_limited(company, schema):
         leave.set()
     assert codes == ["RESOURCE_EXHAUSTED", "OK"]
     assert slow.get(saving.result().ctx.token)
+
+
+@pytest.mark.parametrize(
+    ("option", "setting", "logged"),
+    [
+        ("index", "", True),
+        ("index", "exception_text = false", False),
+        ("sensitive", "", False),
+        ("sensitive", "exception_text = true", True),
+    ],
+)
+def test_when_an_exceptions_text_is_logged(company, closing, caplog, option, setting, logged):
+    (proto := company.file.with_name("memo.proto")).write_text(
+        'syntax = "proto3"; import "ooctx/options.proto"; message Memo { '
+        "option (ooctx.entity) = {}; string id = 1; "
+        f"string text = 2 [(ooctx.field).{option} = true]; }}"
+    )
+    company.add(f"[log]\n{setting}")
+    caplog.set_level(logging.INFO, "ooctx")  # which puts the level back afterwards
+    formatter, error = logs.JsonFormatter(), ValueError("TX-4471")
+    store = closing(ooctx.open(":memory:", ooctx.load(proto)))
+    logs.configure(formatter, Gate(store, company.file))
+    logging.getLogger("ooctx").error("It failed", exc_info=error)
+    logging.getLogger("ooctx").error("It failed: %s", error)
+    assert ["TX-4471" in formatter.format(record) for record in caplog.records] == [logged] * 2
 
 
 def scrape(port):
