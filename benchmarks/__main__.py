@@ -15,6 +15,7 @@ SUITES = [
     "growth",
     "entities",
     "packs",
+    "horizon",
     "backends",
     "crashes",
     "server",

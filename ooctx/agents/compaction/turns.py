@@ -1,0 +1,120 @@
+"""Reads chat messages into turns, which stay or go whole, and counts their tokens."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from ooctx.errors import InvalidEntity, quote, suggest
+
+Message = dict[str, Any]
+Turn = list[Message]  # one message, and after it the results of its calls
+Count = Callable[[str], int]
+
+INSTRUCTIONS = ("system", "developer")
+REPLY_TOKENS = 3  # a provider starts the reply within the prompt
+
+_ROLES = (*INSTRUCTIONS, "user", "assistant", "tool")
+_FRAME_TOKENS = 4  # around each message and each call
+_IMAGE_TOKENS = 1500
+
+
+def turns_of(messages: Iterable[Any]) -> list[Turn]:
+    """Copies of the messages. Ids get reused, so a result answers only the calls just before it.
+
+    The last turn's calls may still await their results.
+    """
+    if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+        raise InvalidEntity(f"`messages` takes a list of messages, not {quote(messages)}.")
+    turns: list[Turn] = []
+    awaited: Counter[str] = Counter()
+    for position, given in enumerate(messages):
+        message = _checked(given, f"messages[{position}]")
+        if message["role"] == "tool":
+            answered = message.get("tool_call_id")
+            if not isinstance(answered, str) or not awaited[answered]:
+                raise InvalidEntity(
+                    f"messages[{position}] is a result for {quote(answered)}, but no such call "
+                    "awaits one. A result follows the assistant message that made its call."
+                )
+            awaited[answered] -= 1
+            turns[-1].append(message)
+        elif awaited.total():
+            raise InvalidEntity(
+                f"The call {quote(next(awaited.elements()))} has no result before "
+                f"messages[{position}]. Add a tool message for it."
+            )
+        else:
+            awaited = Counter(call["id"] for call in message.get("tool_calls") or ())
+            turns.append([message])
+    return turns
+
+
+def _checked(given: Any, place: str) -> Message:
+    message = given.model_dump(exclude_none=True) if isinstance(given, BaseModel) else given
+    if not isinstance(message, Mapping):
+        raise InvalidEntity(f"{place} must be a dict with a role, not {quote(message)}.")
+    if (role := message.get("role")) not in _ROLES:
+        raise InvalidEntity(f"{place} has the role {quote(role)}. {suggest(role, _ROLES)}")
+    if not isinstance(message.get("content"), str | list | None):
+        raise InvalidEntity(f"The content of {place} must be text or a list of parts.")
+    try:
+        copied: Message = json.loads(json.dumps(dict(message), default=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidEntity(f"{place} can't be sent as JSON: {error}.") from None
+    calls = copied.get("tool_calls") or []
+    if not isinstance(calls, list) or not all(
+        isinstance(call, dict) and isinstance(call.get("id"), str) for call in calls
+    ):
+        raise InvalidEntity(f"The tool_calls of {place} must be a list of dicts, each with an id.")
+    return copied
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_none=True)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def size_of(messages: Iterable[Message], count: Count) -> int:
+    """Providers don't publish how they frame calls, so this errs high: ids count too."""
+    return sum(
+        _FRAME_TOKENS * (1 + len(message.get("tool_calls") or ())) + _size(message, count)
+        for message in messages
+    )
+
+
+def _size(value: Any, count: Count) -> int:
+    match value:
+        case str():
+            return count(value.encode(errors="replace").decode())
+        case {"type": "image_url"}:
+            return _IMAGE_TOKENS
+        case dict():
+            return sum(_size(each, count) for each in value.values())
+        case list():
+            return sum(_size(each, count) for each in value)
+    return 0
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+
+
+def clipped(text: str, budget: int, count: Count, mark: str = " [cut]") -> str:
+    """The text, or as much of its start as fits with the mark."""
+    if count(text) <= budget:
+        return text
+    fitting, too_long = 0, len(text)
+    while too_long - fitting > 1:
+        middle = (fitting + too_long) // 2
+        if count(text[:middle] + mark) <= budget:
+            fitting = middle
+        else:
+            too_long = middle
+    return text[:fitting] + mark if count(text[:fitting] + mark) <= budget else ""

@@ -1,0 +1,1 @@
+"""Runs a model on a store's tools, within a budget, with a record that outlives the process."""

@@ -1,0 +1,116 @@
+"""An agent: a model, its tools and its settings. It holds no run's state."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from ooctx.agents.compaction import Summarizer
+from ooctx.agents.compaction.archive import digest
+from ooctx.agents.compaction.turns import turns_of
+from ooctx.agents.harness import delegation
+from ooctx.agents.harness.functions import Function
+from ooctx.agents.harness.journal import RUN, Journal
+from ooctx.agents.harness.loop import Loop, Outcome
+from ooctx.agents.harness.settings import Settings
+from ooctx.agents.toolset.approval import Quote
+from ooctx.agents.toolset.tools import LEAST_BUDGET, Tools, tools
+from ooctx.errors import InvalidEntity, quote
+from ooctx.store.composing import check_name
+from ooctx.store.facade import ContextStore
+from ooctx.store.packing import Roots
+from ooctx.v1.value_pb2 import ValueMap
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+_OWN_OPTIONS = {"model", "messages", "tools", "stream", "n", "max_tokens", "max_completion_tokens"}
+
+
+class Agent:
+    """Runs `model` through an `openai.OpenAI` client, on a store's tools or on `Tools`.
+
+    `records` is the store that keeps its runs, which an agent under a role needs. Threads may
+    share an agent, each with a run of its own.
+    """
+
+    def __init__(
+        self,
+        client: OpenAI,
+        model: str,
+        store: ContextStore | Tools,
+        instructions: str = "",
+        *,
+        name: str = "agent",
+        description: str = "",
+        examples: Iterable[Iterable[Any]] = (),
+        settings: Settings | str | PathLike[str] | None = None,
+        records: ContextStore | None = None,
+        functions: Iterable[Callable[..., Any]] = (),
+        agents: Iterable[Agent] = (),
+        summarizer: Summarizer | None = None,
+        approve: Callable[[Quote], bool] | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        check_name("An agent's name", name)
+        if not isinstance(settings, Settings):
+            settings = Settings() if settings is None else Settings.load(settings)
+        if not isinstance(store, Tools):
+            budget = max(LEAST_BUDGET, settings.share("history") // 2)
+            store = tools(store, budget=budget, tokenizer=settings.tokenizer)
+        self.name, self.description, self.settings, self.tools = name, description, settings, store
+        self._client, self._model, self._instructions = client, model, instructions
+        self._records, self._summarizer, self._approve = records, summarizer, approve
+        self._examples = [[m for turn in turns_of(each) for m in turn] for each in examples]
+        turns_of([*(m for each in self._examples for m in each), {"role": "user"}])
+        self._options = dict(options or {})
+        if taken := sorted(_OWN_OPTIONS.intersection(self._options)):
+            raise InvalidEntity(f"The agent sets {', '.join(taken)} itself, so `options` can't.")
+
+        own, others = list(map(Function, functions)), list(agents)
+        self._functions = {function.name: function for function in own}
+        self._agents = {agent.name: agent for agent in others}
+        self._definitions = [*store.openai(), *(function.definition for function in own)]
+        if others:
+            self._definitions.append(delegation.tool_for(others))
+        _check_distinct("tools", [each["function"]["name"] for each in self._definitions])
+        _check_distinct("agents", [agent.name for agent in others])
+
+    def run(self, task: str, context: Roots = (), *, run_id: str | None = None) -> Outcome:
+        """Work on a task until something stops it. `context` is what to keep packed meanwhile."""
+        check_name("The task", task)
+        run_id = uuid.uuid4().hex[:14] if run_id is None else run_id
+        check_name("`run_id`", run_id)
+        return Loop.start(self, self._journal(run_id), task, context).run()
+
+    def resume(
+        self, run: str, message: str | None = None, *, approved: bool | None = None
+    ) -> Outcome:
+        """Carry on, in any process: after a kill, with the next message, or with a verdict."""
+        check_name("The run", run)
+        if run.startswith(f"{RUN}:"):
+            run = (self._records or self.tools.store).get(run).id
+        return Loop.load(self, self._journal(run)).resume(message, approved)
+
+    def _journal(self, run: str) -> Journal:
+        return Journal(self._records or self.tools.store, run, discreet=self._records is not None)
+
+    @property
+    def _rights(self) -> str:
+        store: Any = self.tools.store
+        if policy := getattr(store, "_policy", None):
+            name, params = policy.role.name, policy.params
+        elif encoded := getattr(store, "_role", b""):
+            taken = store._plain.map(ValueMap.FromString(encoded))
+            name, params = taken["role"]["name"], taken["params"]
+        else:
+            return "all"
+        return digest(name, repr(sorted(params.items())))
+
+
+def _check_distinct(what: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InvalidEntity(f"Two {what} are named {quote(name)}. Rename one.")

@@ -1,0 +1,47 @@
+"""An application's own functions as tools, with schemas made of their annotations."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from ooctx.agents.toolset.arguments import parse
+from ooctx.agents.toolset.tool import ToolResult, free_name, sentences
+from ooctx.agents.toolset.tools import refusal
+from ooctx.errors import Error, InvalidEntity
+
+log = logging.getLogger("ooctx")
+
+
+class Function:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not inspect.isroutine(function) or inspect.iscoroutinefunction(function):
+            raise InvalidEntity(f"`functions` takes plain functions and methods, not {function!r}.")
+        self.name = free_name(function.__name__, ())
+        try:
+            self._adapter: TypeAdapter[Any] = TypeAdapter(function)
+            parameters = self._adapter.json_schema()
+        except PydanticUserError as error:
+            raise InvalidEntity(f"{self.name} takes an argument that JSON can't give.") from error
+        self.definition = definition(self.name, inspect.getdoc(function) or "", parameters)
+
+    def call(self, arguments: str) -> ToolResult:
+        try:
+            value = self._adapter.validate_python(parse(arguments))  # this calls it
+            return ToolResult(value if isinstance(value, str) else to_json(value).decode())
+        except Error as error:
+            return refusal(error)
+        except Exception as error:
+            if isinstance(error, ValidationError) and error.title == self._adapter.validator.title:
+                faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+                return refusal(InvalidEntity("; ".join(faults)))
+            log.exception("The tool %s failed", self.name)  # its text may hold anything
+            return refusal(Error("The tool failed. The cause is in the application's log."))
+
+
+def definition(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    function = {"name": name, "description": sentences(description), "parameters": parameters}
+    return {"type": "function", "function": function}

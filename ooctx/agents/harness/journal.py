@@ -1,0 +1,107 @@
+"""A run's state, and its records in a store. Each save is one commit, so a kill tears nothing."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ooctx.agents.compaction.archive import Archive
+from ooctx.agents.compaction.turns import Message
+from ooctx.errors import Conflict, PermissionDenied
+from ooctx.store.facade import ContextStore, Transaction
+
+RUN = "ctx.run"
+
+
+@dataclass
+class State:
+    """All that another process needs to carry on."""
+
+    history: list[Message]
+    roots: list[str]
+    # Request ids start with it, since the id of a deleted run may be used again.
+    nonce: str = field(default_factory=lambda: uuid.uuid4().hex)
+    steps: int = 0
+    spent: int = 0
+    steps_before: int = 0  # the newest user message, from which the limits count
+    spent_before: int = 0
+    stop: str = ""
+    answer: str = ""
+    quote: dict[str, Any] | None = None
+    approved: bool | None = None
+    repeats: dict[str, int] = field(default_factory=dict)  # by the call's digest
+    ratios: list[float] = field(default_factory=list)  # the provider's latest counts over ours
+    touched: list[str] = field(default_factory=list)  # by tools, newest first
+    gone: list[str] = field(default_factory=list)  # roots that no longer exist
+    packs: list[int] = field(default_factory=list)  # where in `history` the context is
+    revision: int | None = None  # that the context is current at; None when it has no base
+
+
+class Journal:
+    def __init__(self, store: ContextStore, run: str, *, discreet: bool) -> None:
+        self.store, self.run, self.discreet = store, run, discreet
+        self.token = store.schema.types[RUN].token([run])
+        self.archive = Archive(store, run, discreet=discreet)
+        self._version = 0
+        self._kept: set[str] = set()
+
+    def start(self, state: State, agent: str, rights: str, parent: str) -> None:
+        run = {"id": self.run, "agent": agent, "rights": rights, "parent_id": parent}
+
+        def write(store: Transaction) -> None:
+            store.save(store._built_in("Run", **run, **self._fields(state)))
+            self.archive.add(store, state.history)
+
+        try:
+            self.store._atomically(write, {})
+        except PermissionDenied as error:
+            raise PermissionDenied(
+                f"{error} Give the agent a store for its records, as `records=store`."
+            ) from None
+        self._version = self.store.get(self.token).ctx.version
+
+    def load(self, agent: str, rights: str) -> State:
+        run = self.store.get(self.token)
+        if (run.agent, run.rights) != (agent, rights):
+            raise PermissionDenied(
+                f"{self.token} belongs to another agent or role. Carry it on with the name, the "
+                "role and the role's parameters that began it."
+            )
+        saved = json.loads(run.state)
+        self._version, self._kept = run.ctx.version, set(saved["history"])
+        return State(**saved | {"history": self.archive.read(saved["history"])})
+
+    def save(
+        self,
+        state: State,
+        *,
+        step: dict[str, Any] | None = None,
+        sent: Sequence[Message] = (),
+        received: Sequence[Message] = (),
+    ) -> None:
+        """`step` records a new request. `received` is added to the newest one."""
+        ids = self.archive.id_of
+        new = {ids(each): each for each in (*sent, *state.history, *received)}
+        new = {name: message for name, message in new.items() if name not in self._kept}
+
+        def write(store: Transaction) -> Any:
+            if store.get(self.token).ctx.version != self._version:
+                raise Conflict(f"Something else has carried on or changed {self.token}.")
+            self.archive.add(store, new.values())
+            key = {"run_id": self.run, "number": state.steps}
+            if step:
+                store.save(store._built_in("Step", **key, **step, sent=list(map(ids, sent))))
+            if received:
+                newest = store.get(store.schema.types["ctx.step"].token(list(key.values())))
+                newest.received += map(ids, received)
+                store.save(newest)
+            return store.update(self.token, self._fields(state))
+
+        self._version = self.store._atomically(write, {}).ctx.version
+        self._kept.update(new)
+
+    def _fields(self, state: State) -> dict[str, Any]:
+        saved = vars(state) | {"history": list(map(self.archive.id_of, state.history))}
+        shown = {"stop": state.stop, "steps": state.steps, "spent": state.spent}
+        return shown | {"state": json.dumps(saved, separators=(",", ":"))}

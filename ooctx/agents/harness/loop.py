@@ -1,0 +1,307 @@
+"""One run: ask the model, carry out its calls, and save after each, until something stops it."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
+
+from ooctx.agents.compaction.archive import digest
+from ooctx.agents.compaction.compactor import Compactor
+from ooctx.agents.compaction.turns import Message, clipped, size_of, text_of
+from ooctx.agents.harness import delegation
+from ooctx.agents.harness.journal import Journal, State
+from ooctx.agents.harness.window import Prompt, Window
+from ooctx.agents.toolset.approval import Quote
+from ooctx.agents.toolset.arguments import parse
+from ooctx.agents.toolset.tool import ToolResult
+from ooctx.agents.toolset.tools import refusal
+from ooctx.errors import Error, InvalidEntity, NotFound, Refused, Unavailable, suggest
+from ooctx.store.composing import check_name
+from ooctx.store.packing import Roots
+
+if TYPE_CHECKING:
+    from openai.types.chat import ChatCompletion
+
+    from ooctx.agents.harness.agent import Agent
+
+Stop = Literal["answer", "output_limit", "step_limit", "token_limit", "repeated_call", "approval"]
+
+_LONGEST_CALL_ID = 40
+_OVERFLOW_RETRIES, _OVERFLOW_FACTOR = 3, 1.25
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Why a run stopped, and what it has to show. `str(outcome)` is its text."""
+
+    run: str  # its token, for `resume` and `ooctx trace`
+    stop: Stop
+    text: str  # the model's last words
+    steps: int
+    spent: int  # tokens, with those of sub-agents
+    quote: Quote | None = None  # what awaits approval
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Loop:
+    def __init__(self, agent: Agent, journal: Journal, state: State) -> None:
+        self._agent, self._journal, self._state = agent, journal, state
+        self._settings, self._store = agent.settings, agent.tools.store
+        self._token_limit = agent.settings.tokens
+        self._window = Window(
+            self._store, agent.settings, agent._instructions, agent._examples, agent._definitions
+        )
+        self._count = self._window.count
+
+    @classmethod
+    def start(
+        cls, agent: Agent, journal: Journal, task: str, context: Roots, parent: str = ""
+    ) -> Self:
+        roots, matches = agent.tools.store._roots(context)
+        state = State([{"role": "user", "content": task}], list(roots), touched=list(matches))
+        loop = cls(agent, journal, state)
+        if missing := loop._tried(state).gone:
+            raise NotFound(f"The context names {missing[0]}, which doesn't exist.")
+        journal.start(state, agent.name, agent._rights, parent)
+        return loop
+
+    @classmethod
+    def load(cls, agent: Agent, journal: Journal) -> Self:
+        return cls(agent, journal, journal.load(agent.name, agent._rights))
+
+    def resume(self, message: str | None, approved: bool | None) -> Outcome:
+        state, token = self._state, self._journal.token
+        if approved is not None:
+            if type(approved) is not bool or state.stop != "approval" or message is not None:
+                raise InvalidEntity(
+                    f"`approved` is True or False, with no message, for a run that awaits it. "
+                    f"{token} has {f'stopped on {state.stop}' if state.stop else 'not stopped'}."
+                )
+            state.approved = approved
+        elif message is not None:
+            check_name("The message", message)
+            if self._waiting():
+                raise InvalidEntity(
+                    f"{token} has calls to finish. First resume it with no message"
+                    f"{', and with `approved`' * (state.stop == 'approval')}."
+                )
+            state.history.append({"role": "user", "content": message})
+            state.steps_before, state.spent_before = state.steps, state.spent
+            state.repeats, state.answer = {}, ""
+            self._tried(state)
+        elif state.stop not in ("", "step_limit", "token_limit"):  # limits may have been raised
+            return self.run()
+        state.stop = ""
+        self._journal.save(state)
+        return self.run()
+
+    def run(self) -> Outcome:
+        state, approve = self._state, self._agent._approve
+        while not state.stop or (state.stop == "approval" and approve):
+            if approve and state.stop and state.quote:
+                state.approved, state.stop = approve(Quote(**state.quote)) is True, ""
+                self._journal.save(state)
+            elif waiting := self._waiting():
+                self._carry_out(*waiting[0])
+            elif state.steps - state.steps_before >= self._settings.steps:
+                self._halt("step_limit")
+            else:
+                self._ask()
+        return self._outcome()
+
+    def _tried(self, state: State) -> State:
+        """A copy as the next request would leave it. So what can't fit is never recorded."""
+        self._window.fit(tried := copy.deepcopy(state), Compactor(self._count, None, None))
+        return tried
+
+    def _outcome(self) -> Outcome:
+        state = self._state
+        quote = Quote(**state.quote) if state.quote else None
+        stop = cast(Stop, state.stop)
+        return Outcome(self._journal.token, stop, state.answer, state.steps, state.spent, quote)
+
+    def _halt(self, stop: Stop) -> None:
+        self._state.stop = stop
+        self._journal.save(self._state)
+
+    @property
+    def _tokens_left(self) -> int:
+        return self._token_limit - (self._state.spent - self._state.spent_before)
+
+    def _ask(self) -> None:
+        import openai
+
+        agent, state, output = self._agent, self._state, self._settings.share("output")
+        options = agent._options | {self._settings.output_parameter: output}
+        if agent._definitions:
+            options["tools"] = agent._definitions
+        compactor = Compactor(self._count, agent._summarizer, self._journal.archive)
+        for retries_left in range(_OVERFLOW_RETRIES, -1, -1):
+            prompt = self._window.fit(state, compactor)
+            if sum(prompt.sections.values()) + output > self._tokens_left:
+                self._halt("token_limit")
+                return
+            try:
+                completion = agent._client.chat.completions.create(
+                    model=agent._model, messages=cast(Any, prompt.messages), **options
+                )
+            except openai.BadRequestError as error:
+                if error.code != "context_length_exceeded" or not retries_left:
+                    raise
+                too_many = self._settings.budget - output
+                at_least = max(too_many, sum(prompt.sections.values()) * _OVERFLOW_FACTOR)
+                self._window.correct(state, prompt, at_least)
+            else:
+                self._take(prompt, completion)
+                return
+
+    def _take(self, prompt: Prompt, completion: ChatCompletion) -> None:
+        state, usage = self._state, completion.usage
+        if not completion.choices:
+            raise Unavailable(f"The model's reply was empty. Resume {self._journal.token}.")
+        choice = completion.choices[0]
+        reply = _resendable(choice.message.model_dump(exclude_none=True, warnings=False))
+        calls = reply.get("tool_calls", [])
+        read, wrote = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
+        if read:
+            self._window.correct(state, prompt, read)
+        state.steps += 1
+        state.spent += read or sum(prompt.sections.values())
+        state.spent += wrote or size_of([reply], self._count)
+        state.answer = text_of(reply) or reply.get("refusal", "")
+        if choice.finish_reason == "length":
+            state.stop = "output_limit"
+        elif not calls:
+            state.stop = "answer"
+        elif self._repeated(calls):
+            state.stop = "repeated_call"
+        unmade = [_result(call, f"Not run: {state.stop}.") for call in calls if state.stop]
+        state.history += [reply, *unmade]
+        step = {
+            "model": self._agent._model,
+            "revision": prompt.revision,
+            "context": prompt.context,
+            "budget": self._settings.budget,
+            "sections": prompt.sections,
+            "prompt_tokens": read,
+            "completion_tokens": wrote,
+            "calls": [ascii(_named(call)[0])[1:-1] for call in calls],
+        }
+        self._journal.save(state, step=step, sent=prompt.messages, received=[reply, *unmade])
+
+    def _repeated(self, calls: list[Message]) -> bool:
+        """A new call is progress, after which reading something again is no loop."""
+        repeats, made = self._state.repeats, set(map(_fingerprint, calls))
+        if not made <= repeats.keys():
+            repeats.update(dict.fromkeys(repeats, 0))
+        for each in made:
+            repeats[each] = repeats.get(each, 0) + 1
+        return max(repeats.values()) >= self._settings.repeats
+
+    def _waiting(self) -> list[tuple[int, Message]]:
+        """The newest reply's calls that have no result yet, with their positions."""
+        history = self._state.history
+        done = next(n for n, each in enumerate(reversed(history)) if each["role"] != "tool")
+        return list(enumerate(history[-1 - done].get("tool_calls", ())))[done:]
+
+    def _carry_out(self, position: int, call: Message) -> None:
+        state = self._state
+        name, arguments = _named(call)
+        if name == delegation.NAME and self._agent._agents:
+            result = self._delegate(arguments, position)
+        else:
+            result = self._confirm() if state.quote else self._call(name, arguments, position)
+        if result.quote:
+            state.quote, state.approved = asdict(result.quote), None
+            self._halt("approval")
+            return
+        state.quote = state.approved = None
+        live = [t for t in result.touched if not t.startswith("ctx:")]
+        state.touched = list(dict.fromkeys([*live, *state.touched]))
+        state.history.append(message := _result(call, result.text))
+        self._journal.save(state, received=[message])
+
+    def _call(self, name: str, arguments: str, position: int) -> ToolResult:
+        agent = self._agent
+        if name in agent._functions:
+            text = agent._functions[name].call(arguments).text
+            return ToolResult(clipped(text, self._settings.share("history"), self._count))
+        if name not in (names := [each["function"]["name"] for each in agent._definitions]):
+            return refusal(NotFound(f"There is no such tool. {suggest(name, names)}"))
+        return agent.tools.call(name, arguments, request_id=self._request_id(position))
+
+    def _request_id(self, position: int) -> str:
+        return f"{self._state.nonce}/{self._state.steps}/{position}"
+
+    def _confirm(self) -> ToolResult:
+        assert self._state.quote
+        if not self._state.approved:
+            return refusal(Refused("The person declined, so nothing was done."))
+        try:
+            return self._agent.tools.confirm(Quote(**self._state.quote))
+        except Unavailable:
+            raise
+        except Error as error:
+            return refusal(error)
+
+    def _delegate(self, arguments: str, position: int) -> ToolResult:
+        """The other agent's run has a fixed id, so that it too is carried on after a kill."""
+        state, own = self._state, self._journal
+        try:
+            name, task, tokens = delegation.read(arguments, list(self._agent._agents))
+            agent = self._agent._agents[name]
+            discreet = own.discreet or agent._rights != self._agent._rights
+            journal = Journal(own.store, f"{own.run}.{state.steps}.{position}", discreet=discreet)
+            if own.store.exists(journal.token):
+                loop = Loop.load(agent, journal)
+            else:
+                handoff = self._store.handoff(
+                    tokens, task, depth=agent.settings.depth, request_id=self._request_id(position)
+                )
+                task = f"Do what the note of {handoff} asks. Then answer with a short summary."
+                loop = Loop.start(agent, journal, task, handoff, parent=own.run)
+        except Unavailable:
+            raise
+        except Error as error:
+            return refusal(error)
+        loop._token_limit = min(loop._token_limit, self._tokens_left)
+        asked = loop._state.stop == "approval" and loop._state.quote == state.quote
+        outcome = loop.resume(None, state.approved if asked else None)
+        if outcome.quote:
+            return ToolResult("", quote=outcome.quote)
+        state.spent += outcome.spent
+        text = f"{name} stopped on {outcome.stop}. " * (outcome.stop != "answer") + outcome.text
+        entities = [token for token in self._store._roots(tokens)[0] if not token.startswith("/")]
+        return ToolResult(clipped(text, self._settings.summary, self._count), entities)
+
+
+def _resendable(reply: Message) -> Message:
+    """Some servers give replies that a provider refuses to take back, such as with one id twice."""
+    reply.pop("annotations", None)
+    calls = reply.pop("tool_calls", None)
+    if not calls:
+        return {"content": ""} | reply | {"role": "assistant"}
+    ids = [call.get("id") or "" for call in calls]
+    if len(set(ids)) < len(ids) or not all(0 < len(each) <= _LONGEST_CALL_ID for each in ids):
+        calls = [call | {"id": f"call_{position}"} for position, call in enumerate(calls)]
+    return {"content": None} | reply | {"role": "assistant", "tool_calls": calls}
+
+
+def _named(call: Message) -> tuple[str, str]:
+    function = call.get("function", {})
+    return function.get("name", ""), function.get("arguments", "")
+
+
+def _fingerprint(call: Message) -> str:
+    name, arguments = _named(call)
+    try:
+        return digest(name, parse(arguments))
+    except Error:
+        return digest(name, arguments)
+
+
+def _result(call: Message, text: str) -> Message:
+    return {"role": "tool", "tool_call_id": call["id"], "content": text}
