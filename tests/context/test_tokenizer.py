@@ -1,6 +1,8 @@
 """What counts the budget, and what happens where there is no vocabulary."""
 
+import math
 import threading
+import time
 from functools import lru_cache
 
 import pytest
@@ -27,6 +29,9 @@ def test_an_encoding_a_model_or_a_function(store, schema, count_tokens):
     assert store.pack(order, tokenizer="bytes").tokens == len(pack.text.encode())
     assert store.pack(order, tokenizer=len).tokens == len(pack.text)
     assert store.pack(order, tokenizer=str.split).tokens == len(pack.text.split())
+    estimate = store.pack(order, tokenizer=lambda text: len(text) / 7)
+    assert estimate.tokens == math.ceil(len(pack.text) / 7)
+    assert store.pack(order, tokenizer=tiktoken.get_encoding("cl100k_base")) == pack
     with pytest.raises(ooctx.InvalidEntity, match="must return a count"):
         store.pack(order, tokenizer=lambda text: None)
 
@@ -50,7 +55,17 @@ def test_a_stalled_download_is_not_waited_for_but_is_used_when_it_ends(loader, m
     encoding, arrived = tiktoken.get_encoding("cl100k_base"), threading.Event()
     loader(lambda name: arrived.wait(30) and encoding)
     monkeypatch.setattr(tokenizer, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
     assert tokenizer.meter_for(None).name == "bytes"
     arrived.set()
     tokenizer._vocabulary("o200k_base")._loading.join()
+    assert tokenizer.meter_for(None).name == "o200k_base"
+
+
+def test_a_cache_that_is_slow_to_read_is_waited_for(loader, monkeypatch, tmp_path):
+    encoding = tiktoken.get_encoding("cl100k_base")
+    loader(lambda name: time.sleep(0.2) or encoding)
+    (tmp_path / "vocabulary").touch()
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(tokenizer, "_PATIENCE_SECONDS", 0.01)
     assert tokenizer.meter_for(None).name == "o200k_base"

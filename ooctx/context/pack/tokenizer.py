@@ -1,22 +1,25 @@
 """Counts tokens: by a tiktoken encoding, by UTF-8 bytes, or by the caller's own function."""
 
 import logging
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Sized
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import tiktoken
 
 from ooctx.errors import InvalidEntity, quote, suggest
 
-Tokenizer = str | Callable[[str], int | Sized]
+Tokenizer = str | tiktoken.Encoding | Callable[[str], float | Sized]
 
 _DEFAULT = "o200k_base"
 _PATIENCE_SECONDS = 5.0
+_PATIENCE_WITH_A_CACHE = 30.0  # then it is likelier a busy machine than a stalled download
 
 logger = logging.getLogger("ooctx")
 _starting = threading.Lock()
@@ -32,6 +35,8 @@ _BYTES = Meter("bytes", lambda text: len(text.encode()))
 
 
 def meter_for(tokenizer: Tokenizer | None) -> Meter:
+    if isinstance(tokenizer, tiktoken.Encoding):
+        return _meter_of(tokenizer.name, tokenizer)
     if callable(tokenizer):
         return Meter("custom", lambda text: _length(tokenizer(text)))
     name = (os.environ.get("OOCTX_TOKENIZER") or _DEFAULT) if tokenizer is None else tokenizer
@@ -46,9 +51,13 @@ def meter_for(tokenizer: Tokenizer | None) -> Meter:
     return vocabulary.meter()
 
 
+def _meter_of(name: str, encoding: tiktoken.Encoding) -> Meter:
+    return Meter(name, lambda text: len(encoding.encode_ordinary(text)))
+
+
 def _length(answer: object) -> int:
-    if isinstance(answer, int):
-        return answer
+    if isinstance(answer, int | float) and 0 <= answer < math.inf:
+        return math.ceil(answer)
     if isinstance(answer, Sized):
         return len(answer)
     raise InvalidEntity(f"A tokenizer must return a count or the tokens, not {quote(answer)}.")
@@ -61,9 +70,11 @@ class _Vocabulary:
         self._name = name
         self._meter: Meter | None = None
         self._choices: list[str] | None = None
-        self._trouble = f"it didn't load in {_PATIENCE_SECONDS:g} seconds"
+        cached = (cache := os.environ.get("TIKTOKEN_CACHE_DIR")) and any(Path(cache).glob("*"))
+        patience = _PATIENCE_WITH_A_CACHE if cached else _PATIENCE_SECONDS
+        self._trouble = f"it didn't load in {patience:g} seconds"
         self._unsaid = threading.Lock()
-        self._deadline = time.monotonic() + _PATIENCE_SECONDS
+        self._deadline = time.monotonic() + patience
         self._loading = threading.Thread(target=self._load, name="ooctx-vocabulary", daemon=True)
         self._loading.start()
 
@@ -91,8 +102,7 @@ class _Vocabulary:
             # Even the list of names waits on a lock that a stalled download holds.
             self._choices = tiktoken.list_encoding_names()
             if self._name in self._choices:
-                encode = tiktoken.get_encoding(self._name).encode_ordinary
-                self._meter = Meter(self._name, lambda text: len(encode(text)))
+                self._meter = _meter_of(self._name, tiktoken.get_encoding(self._name))
         except (OSError, ValueError) as error:
             self._trouble = f"loading it raised {type(error).__name__}"
 
