@@ -69,8 +69,10 @@ class Cursor:
             yield
 
     def label(self):
-        """A name, and the labels of its members if it lists them."""
+        """A name, and the labels of its members or the start of its tokens, if it gives them."""
         name = self.match(r"\w+")[0]
+        if self.take(":*"):
+            return f"{name}_id", f"{name}:"
         return name, dict(self.label() for _ in self.until(")")) if self.take("(") else None
 
     def value(self, of, order):
@@ -100,7 +102,8 @@ class Cursor:
         if of.kind is Kind.JSON:
             return self.json()
         if not of.message:
-            return scalar(of, self.word())
+            text = self.word()
+            return scalar(of, text and (order or "") + text)
         assert self.take("(")
         members, labels = {}, iter((order or {}).items())
         for _ in self.until(")"):
@@ -166,7 +169,7 @@ def _read_table(schema, reading, names, name, tags, lines):
     fields = schema.types[prefix].fields
     if lines and lines[0].startswith("key ("):
         lines.pop(0)
-    while lines and re.match(r"\w+(\([\w ()]*\))?: ", lines[0]):
+    while lines and re.match(r"\w+(\([\w ():*]*\))?: ", lines[0]):
         cursor = Cursor(lines.pop(0), names)
         own, order = cursor.label()
         assert cursor.take(": ")

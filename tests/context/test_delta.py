@@ -69,7 +69,7 @@ def test_only_the_part_of_a_list_that_changed(store):
     store.update("order:1", {"items": [items[0], {"product_id": 2, "quantity": 5}, items[0]]})
     assert store.pack("customer:C", since=since).text.splitlines()[1:-1] == [
         "items[1].quantity: 1 -> 5",
-        "items[2](product_id quantity): null -> (product:1 1)",
+        "items[2](product:* quantity): null -> (1 1)",
     ]
 
 

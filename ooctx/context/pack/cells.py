@@ -79,7 +79,19 @@ class Shape:
 
     @cached_property
     def label(self) -> str:
-        return self.name + self.order
+        return f"{self._prefix}*" if self._prefix else self.name + self.order
+
+    @cached_property
+    def _prefix(self) -> str:
+        """What the links in a list of messages start with. The label says it once for them all.
+
+        Only where the field's name follows from it, as `product_id` does from `product:*`.
+        """
+        link, above = self._link, self._path[:-1]
+        if not (link and link.target and above and above[-1].many) or self.field.many:
+            return ""
+        plain = len(link.id_fields) == 1 and self.name == f"{link.target.prefix}_id"
+        return f"{link.target.prefix}:" if plain and len(above) <= _POSITIONAL_DEPTH else ""
 
     @cached_property
     def order(self) -> str:
@@ -106,6 +118,12 @@ class Shape:
         """A cell, for a line of its own."""
         is_text = self.field.kind is Kind.STRING and cell.startswith('"')
         return sentence(json.loads(cell)) if is_text else cell
+
+    def _as_member(self, holder: Values) -> str:
+        """A cell, for its place in a nested message."""
+        if self._prefix and self._link and (token := self._link.token([holder[self.name]])):
+            return word(token.removeprefix(self._prefix))
+        return self.text(holder)
 
     def _pair(self, key: str | int, value: Any, holder: Values) -> str:
         cell = self._one(value, holder)
@@ -175,7 +193,7 @@ class Shape:
             return compact_json(value)
         if kind is not Kind.MESSAGE:
             return _scalar(value) or '""'
-        cells = [member.text(value) for member in self._members]
+        cells = [member._as_member(value) for member in self._members]
         if not self._positional:
             pairs = zip(self._members, cells, strict=True)
             cells = [f"{member.name}={cell}" for member, cell in pairs if cell != UNSET]
