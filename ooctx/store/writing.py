@@ -129,7 +129,7 @@ class Writing(ABC):
         command = commands.Save(entity._twin() if request_id else entity)
         # Saving refreshes the object, so a retry must resend it as it was the first time.
         if sent and sent.request_id == request_id:
-            untouched = sent.answer is entity._origin and bytes(entity) == sent.answer.data
+            untouched = bytes(entity) == sent.answer.data and sent.answer is entity._origin
             command = sent.command if untouched else command
         saved = self._write(command, options)
         if options.get("dry_run"):
