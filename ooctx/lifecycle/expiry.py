@@ -59,7 +59,7 @@ def _remove(unit: Unit, expired: Sequence[str]) -> int:
             for token in expired:
                 unit.draft.remove(token)
             for token in expired:
-                _apply_delete_rules(unit, token)
+                apply_delete_rules(unit, token)
             unit.draft.propose()
     except (Refused, SchemaError):
         half = len(expired) // 2
@@ -67,7 +67,7 @@ def _remove(unit: Unit, expired: Sequence[str]) -> int:
     return len(expired)
 
 
-def _apply_delete_rules(unit: Unit, token: str) -> None:
+def apply_delete_rules(unit: Unit, token: str) -> None:
     view = unit.draft.view
     for link in view.schema.type_of(token).backlinks:
         if link.on_delete is OnDelete.RESTRICT:

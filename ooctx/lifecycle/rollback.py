@@ -9,6 +9,7 @@ from ooctx.errors import InvalidEntity, NotFound, quote, suggest
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.lifecycle.commands import Procedure
+from ooctx.lifecycle.expiry import apply_delete_rules
 from ooctx.lifecycle.unit import Unit
 from ooctx.schema.schema import Schema
 
@@ -33,15 +34,18 @@ class Rollback(Procedure):
         in_scope = _scope_test(draft.view.schema, self.scope)
         changed = sorted(filter(in_scope, {*_written_since(unit, past), *draft.view.replaced}))
 
-        mark = draft.mark()
+        mark, targets = draft.mark(), set[str]()
         pairs = zip(past.records(changed), draft.view.records(changed), strict=True)
         for then, now in list(pairs):
             if then and not (now and now.data == then.data):
                 restored = draft.next_version(then.type, then.data)
                 draft.put(restored)
                 unit.objects.keep(unit.objects.get(restored), restored)
+                targets.update(key for link in then.type.links for key in link.keys(then.values))
             elif now and not then:
                 _remove_with_aliases(unit, now.token)
+        for token in _expired_since(unit, revision, sorted(targets)):
+            apply_delete_rules(unit, token)  # as a sweep would have, had the links been there
         return [after.token for _, after in draft.writes(mark)]
 
 
@@ -51,6 +55,13 @@ def _revision_of(snapshot: Snapshot, name: str) -> int:
         return int(record.values["revision"])
     names = (record.values["name"] for record in snapshot.existing(snapshot.tokens(checkpoints)))
     raise NotFound(f"There is no checkpoint {quote(name)}. {suggest(name, names)}")
+
+
+def _expired_since(unit: Unit, revision: int, targets: Sequence[str]) -> list[str]:
+    """Those that were there at the revision, and have run out with nothing in their place."""
+    view = unit.draft.view
+    gone = [token for token, now in zip(targets, view.records(targets), strict=True) if not now]
+    return [r.token for r in unit.timeline.at(revision).existing(gone) if r.until <= view.time]
 
 
 def _written_since(unit: Unit, past: StoredSnapshot) -> Iterator[str]:

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 import ooctx
@@ -64,3 +66,19 @@ def test_a_policy_checkpoints_when_importance_adds_up(schema):
             store.facts.set("/big", number, importance=1)
         kept = [store.at(checkpoint.revision).facts["/big"] for checkpoint in store.checkpoints()]
         assert kept == [1, 2]
+
+
+def test_rollback_passes_over_what_went_with_an_expired_entity(open_store, schema):
+    now = [datetime(2026, 1, 1, tzinfo=UTC)]
+    store = open_store(schema, clock=lambda: now[0])
+    draft = store.facts.set("/draft", 1, ttl="1m").ctx.token
+    store.alias(draft, "The draft")
+    store.save(schema.Remark(id="r", subject_id=draft))
+    store.facts["/budget"] = 1
+    store.checkpoint("before")
+    store.facts["/budget"] = 2
+    now[0] += timedelta(minutes=2)
+    store.sweep()
+    assert store.rollback("before") == ["ctx.fact:/budget"]
+    assert dict(store.facts) == {"/budget": 1}
+    assert store.find("remark") == store.find("ctx.alias") == []
