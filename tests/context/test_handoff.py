@@ -128,3 +128,10 @@ def test_a_faulty_handoff_is_refused_and_stores_nothing(shop):
             shop.handoff(**arguments)
     assert len(shop.handoff("order:1", dry_run=True)) == 1
     assert shop.revision == revision
+
+
+def test_a_handoff_can_be_pinned_to_the_revision_that_it_names(shop, schema):
+    revision, token = shop.revision, shop.handoff("customer:C", depth=0)
+    shop.update("customer:C", {"city": "Lima"})
+    entities = read(schema, shop.pack(f"{token}@{revision}").text).entities
+    assert entities[f"customer:C@{revision}"]["city"] == "Oslo"

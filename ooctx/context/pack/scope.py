@@ -115,6 +115,8 @@ class Scope:
                     f"A view holds at most {_MOST_HANDOFFS:,} handoffs. Hand over their roots."
                 )
             (record,) = self._snapshot(pin).records([token])
+            if record is None and pin is not None:  # the revision that it names precedes its own
+                (record,) = self._present.records([token])
             if record is None and each in named:
                 raise NotFound(f"The handoff {token} has expired or never existed.", token=token)
             if record is None:
