@@ -8,6 +8,7 @@ from ooctx.context import pack as packs
 from ooctx.context.pack import Format, Pack, PackRequest, Tokenizer
 from ooctx.context.pack.request import DEFAULT_DEPTH
 from ooctx.context.pack.scope import Scope, pinned
+from ooctx.context.search.hits import Hit
 from ooctx.errors import InvalidEntity, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.query.result import Edge, Path, Result
@@ -17,7 +18,8 @@ from ooctx.store.composing import Composing, lifetime_of
 if TYPE_CHECKING:
     from ooctx.store.facade import Transaction
 
-Roots = str | Entity | Result | Iterable[str | Entity | Result]
+Root = str | Entity | Hit | Result
+Roots = Root | Iterable[Root]
 
 
 class Packing(Composing):
@@ -35,9 +37,9 @@ class Packing(Composing):
     ) -> Pack:
         """The roots and what lies within `depth` links of them, in at most `budget` tokens.
 
-        A root is a token, an entity, a handoff, a glob of facts or a query's result. `depth`
-        is 2, or a handoff's own. `via` names the relations to follow, and `focus` the words
-        that matter most. With `since`, it gives only what changed after that revision.
+        A root is a token, an entity, a hit, a handoff, a glob of facts or a query's result.
+        `depth` is 2, or a handoff's own. `via` names the relations to follow, and `focus` the
+        words that matter most. With `since`, it gives only what changed after that revision.
         """
         roots, matches = self._roots(tokens)
         request = PackRequest(
@@ -90,12 +92,14 @@ class Packing(Composing):
         for each in [given] if one else given:  # type: ignore[union-attr]
             if isinstance(each, Result):
                 found = dict.fromkeys(_tokens_in(each.rows))
-                if each.rows and not found:
+                if not found and any(cell not in (None, []) for row in each.rows for cell in row):
                     raise InvalidEntity(
                         "This result holds no entity to pack. Return a node or a path, "
                         "as in RETURN o, not only values such as o.id."
                     )
                 matches |= found
+            elif isinstance(each, Hit):
+                roots[each.token] = None
             elif isinstance(each, str) and each.startswith("/"):
                 roots[each] = None
             else:

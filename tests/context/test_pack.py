@@ -305,3 +305,10 @@ def test_a_transaction_packs_its_own_writes(store):
     with store.transaction() as tx:
         tx.update("order:C0", {"note": "unsaved"})
         assert "unsaved" in tx.pack("customer:C").text
+
+
+def test_hits_and_results_that_found_nothing_are_roots(store, schema):
+    store.save(schema.Order(id="1", note="wants a refund"))
+    assert store.pack(store.search("refund")).included == ["order:1"]
+    nothing = store.query("OPTIONAL MATCH (c:Customer) RETURN c, collect(c)")
+    assert store.pack(nothing).included == []

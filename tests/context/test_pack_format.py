@@ -206,3 +206,11 @@ def test_retail_reads_back(retail):
 def assert_reads_back(store, pack):
     entities = {each.ctx.token: expected(each) for each in store.get_many(pack.included)}
     assert read(store.schema, pack.text).entities == entities
+
+
+def test_links_in_a_list_of_messages_name_their_type_once(store, schema):
+    store.save(schema.Product(id=7))
+    order = store.save(schema.Order(id="1", items=[{"product_id": 7, "quantity": 2}, {}]))
+    text = store.pack(order, depth=0).text
+    assert "items(product:* quantity): [(7 2) (0 0)]" in text
+    assert read(schema, text).entities["order:1"] == expected(order)
