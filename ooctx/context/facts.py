@@ -28,6 +28,8 @@ def matching(snapshot: Snapshot, glob: str) -> list[Record]:
 def check_glob(glob: str) -> None:
     if not isinstance(glob, str) or not glob.startswith(("/", "**")):
         raise InvalidEntity(f"A glob starts with a slash, as /global/** does, not {quote(glob)}.")
+    if glob.encode(errors="replace").decode() != glob:
+        raise InvalidEntity(f"A glob is Unicode text, and {quote(glob)} holds half a character.")
 
 
 def check_path(path: str) -> None:

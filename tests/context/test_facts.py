@@ -63,3 +63,8 @@ def test_a_role_keeps_to_its_globs(schema):
         assert dict(facts) == {"/g/a": 1, "/l/b": 3}
         with pytest.raises(ooctx.PermissionDenied):
             facts["/g/a"] = 0
+
+
+def test_a_glob_with_half_a_character_is_refused(store):
+    with pytest.raises(ooctx.InvalidEntity, match="Unicode"):
+        store.facts.glob("/\ud800*")
