@@ -49,8 +49,8 @@ class Memory(Composing):
         check_name("A note's text", text)
         check_share("confidence", confidence)
         check_share("importance", importance)
-        subjects = list(dict.fromkeys(self.schema.locate(each)[0] for each in listed(about)))
-        cited, points = listed(evidence), listed(key_points)
+        subjects = list(dict.fromkeys(self.schema.locate(each)[0] for each in self._named(about)))
+        cited, points = self._named(evidence), listed(key_points)
 
         def write(store: Transaction) -> Any:
             store.get_many(subjects)  # the link is weak, so the commit wouldn't catch a mistake
@@ -89,7 +89,7 @@ class Memory(Composing):
     ) -> Any:
         """Put a message in an inbox, and return it. It keeps the write's `correlation_id`."""
         check_name("The receiver", receiver)
-        carried = list(map(self._canonical, listed(tokens)))
+        carried = list(map(self._canonical, self._named(tokens)))
 
         def write(store: Transaction) -> Any:
             message = self._built_in("Message", text=text, kind=kind, tokens=carried)
@@ -110,6 +110,8 @@ class Memory(Composing):
         check_name("The receiver", receiver)
         if limit is not None and (type(limit) is not int or limit < 1):
             raise InvalidEntity(f"`limit` is a whole number from 1, not {quote(limit)}.")
+        if not isinstance(wait, int | float):
+            raise InvalidEntity(f"`wait` is a number of seconds, not {quote(wait)}.")
         waiting = self._waiting(receiver)
         if not waiting and wait > 0:
             deadline = time.monotonic() + wait
@@ -131,6 +133,15 @@ class Memory(Composing):
     def _waiting(self, receiver: str) -> list[Record]:
         found = self._find(MESSAGE, {"waiting_for": receiver})
         return sorted(found, key=lambda m: (m.values["revision"], m.values["position"]))
+
+    def _named(self, given: Tokens) -> list[str | Entity]:
+        """A fact may go by its path, as in a pack."""
+        named = listed(given)
+        for place, each in enumerate(named):
+            if isinstance(each, str) and each.startswith("/"):
+                facts.check_path(each)
+                named[place] = self.facts.token(each)
+        return named
 
     def _of_type(self, prefix: str, given: str | Entity) -> str:
         token = self._canonical(given)

@@ -1,5 +1,9 @@
 import threading
 
+import pytest
+
+import ooctx
+
 
 def texts(messages):
     return [message.text for message in messages]
@@ -29,3 +33,8 @@ def test_an_inbox_can_wait(store):
     sending.start()
     assert texts(store.inbox("risk", wait=30)) == ["hello"]
     sending.join()
+
+
+def test_a_wait_that_is_no_number_is_refused(store):
+    with pytest.raises(ooctx.InvalidEntity, match="seconds"):
+        store.inbox("risk", wait="1s")

@@ -36,3 +36,11 @@ def test_bad_notes_are_refused(store):
         store.note("x", confidence=80)
     with pytest.raises(ooctx.InvalidEntity, match="ctx.note"):
         store.why("order:9")
+
+
+def test_a_fact_may_be_cited_by_its_path(store):
+    store.facts["/budget"] = 1
+    note = store.note("Too little", about="/budget", evidence=["/budget"])
+    store.facts["/budget"] = 2
+    assert note.about == store.send("risk", tokens="/budget").tokens == ["ctx.fact:/budget"]
+    assert [step.fields["value"].new for step in store.why(note).changed] == [2]
