@@ -1,6 +1,7 @@
 import pytest
 
 import ooctx
+from ooctx.context.search import names
 
 
 def customers(store, **names):
@@ -90,3 +91,12 @@ def test_merge_reaches_lists_and_nested_links(store):
     for other in ("product:1", "order:o"):
         with pytest.raises(ooctx.InvalidEntity, match="two different entities"):
             store.merge("product:1", other)
+
+
+def test_a_word_too_common_to_read_whole_does_not_hide_a_rare_one(store, monkeypatch):
+    monkeypatch.setattr(names, "_MOST_SHARERS", 10)
+    monkeypatch.setattr(names, "_SHORTLIST", 3)
+    many = [{"id": f"A{n}", "name": f"Trading Post {n}"} for n in range(30)]
+    store.import_rows({"customer": [*many, {"id": "Z", "name": "Zanzibar Trading"}]})
+    for name in ("Trading Zanzibar", "Trading Zanzibur"):
+        assert store.resolve(name, limit=1)[0].token == "customer:Z"

@@ -32,6 +32,7 @@ _NEAR = 0.9  # what a near miss stays below
 _CLOSE_ENOUGH = 0.75
 _PART_OF_WORD = 0.85
 _SHORTLIST = 200
+_MOST_SHARERS = 5000  # read for one word
 
 
 def resolve(snapshot: Snapshot, name: str, types: Sequence[str] = (), limit: int = 20) -> list[Hit]:
@@ -105,12 +106,15 @@ def _by_id(snapshot: Snapshot, types: Sequence[EntityType], name: str) -> Iterat
 def _candidates(snapshot: Snapshot, index: AliasIndex, name: str, limit: int) -> list[str]:
     """The entities with that whole name, and those that share most words with it."""
     keys = [word_keys(word) for word in dict.fromkeys(words(name)[:MOST_NAME_WORDS])]
-    exact, *by_word = snapshot.lookup(index, [name_key(name), *(key for key, _ in keys)])
+    (exact,) = snapshot.lookup(index, [name_key(name)])
+    by_word = snapshot.lookup(index, [key for key, _ in keys], _MOST_SHARERS)
     votes: Counter[str] = Counter()
     for sharing, ends in zip(by_word, keys, strict=True):
-        votes.update(sharing)
+        sharers = sharing[:_MOST_SHARERS]
         alike = (token for end in ends for token in _starting_like(snapshot, index, end))
-        votes.update(list(dict.fromkeys([*sharing, *alike])))
+        # Of a very common word only a sample is read, which mustn't outvote a rarer one.
+        worth = 1 if len(sharers) == _MOST_SHARERS else 3
+        votes.update([*sharers, *dict.fromkeys([*sharers, *alike])] * worth)
     likeliest = (token for token, _ in votes.most_common(limit + _SHORTLIST))
     return list(dict.fromkeys([*exact, *likeliest]))
 
