@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ooctx.context import pack as packs
 from ooctx.context.pack import Format, Pack, PackRequest, Tokenizer
 from ooctx.context.pack.request import DEFAULT_DEPTH
-from ooctx.context.pack.scope import Scope, pinned
+from ooctx.context.pack.scope import Scope
 from ooctx.context.search.hits import Hit
 from ooctx.errors import InvalidEntity, quote
 from ooctx.lifecycle.commands import WriteOptions
@@ -103,7 +103,7 @@ class Packing(Composing):
             elif isinstance(each, str) and each.startswith("/"):
                 roots[each] = None
             else:
-                roots[pinned(*self.schema.locate(each))] = None
+                roots[self._canonical(each)] = None
         return tuple(roots), tuple(matches)
 
 

@@ -312,3 +312,11 @@ def test_hits_and_results_that_found_nothing_are_roots(store, schema):
     assert store.pack(store.search("refund")).included == ["order:1"]
     nothing = store.query("OPTIONAL MATCH (c:Customer) RETURN c, collect(c)")
     assert store.pack(nothing).included == []
+
+
+def test_focus_ignores_the_same_marks_as_search(store):
+    orders = [{"id": f"{n:02}", "customer_id": "C", "note": f"to Bergen {n}"} for n in range(60)]
+    orders[40]["note"] = "to Tromsø"
+    store.import_rows({"customer": [{"id": "C"}], "order": orders})
+    assert "Tromsø" not in store.pack("customer:C", 500, tokenizer="bytes").text
+    assert "Tromsø" in store.pack("customer:C", 500, focus="tromso", tokenizer="bytes").text

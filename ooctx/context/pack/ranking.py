@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import groupby
@@ -11,16 +10,13 @@ from typing import Any
 
 from ooctx.context.pack.view import Node
 from ooctx.graph.record import Record
+from ooctx.schema.text import fold, terms, unspaced, words
 
 _HOP = 0.25  # the share of a score that passes over one link
 _HALF_LIFE = 7 * 24 * 3600 * 10**6
 _LASTING = 0.25  # the share of importance that age never takes, so that distance still counts
 _FOCUS = 1000.0  # what a full match of the focus multiplies a score by
 _MOST_TERMS = 64
-
-_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+|\b[{_UNSPACED}]\b)")
-_ACCENT = re.compile(r"[\u0300-\u036f]")
 
 
 def rank(
@@ -84,13 +80,13 @@ def _own_importance(record: Record) -> float:
 
 def _boosts(nodes: list[Node], focus: str, text_of: Callable[[Record], str]) -> dict[Node, float]:
     """A word of the focus counts for more the fewer candidates hold it."""
-    terms = list(dict.fromkeys(pair or word for pair, word in _TERM.findall(_fold(focus))))
-    if not terms:
+    wanted = (term for word in words(focus) for term in (terms(word) if unspaced(word) else [word]))
+    patterns = {term: _pattern(term) for term in list(dict.fromkeys(wanted))[:_MOST_TERMS]}
+    if not patterns:
         return {}
-    patterns = {term: _pattern(term) for term in terms[:_MOST_TERMS]}
     hits = {}
     for node in nodes:
-        text = _fold(text_of(node.record))
+        text = fold(text_of(node.record))
         hits[node] = [t for t, pattern in patterns.items() if t in text and pattern.search(text)]
     holders = Counter(term for held in hits.values() for term in held)
     rarity = {term: math.log((len(nodes) + 1) / count) for term, count in holders.items()}
@@ -105,10 +101,3 @@ def _pattern(term: str) -> re.Pattern[str]:
         return re.compile(re.escape(term))
     end = "" if len(term) > 3 and not term.isdigit() else "(?![a-z0-9])"
     return re.compile(f"(?<![a-z0-9]){term}{end}")
-
-
-def _fold(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
