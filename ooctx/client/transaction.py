@@ -21,6 +21,7 @@ from ooctx.errors import Error, InvalidEntity, NotFound, Unavailable
 from ooctx.graph.changes import Change
 from ooctx.graph.record import Record
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
+from ooctx.lifecycle.objects import check_same_content
 from ooctx.schema.entity import Entity
 from ooctx.store.batch import Batch
 from ooctx.store.facade import Transaction
@@ -148,6 +149,10 @@ class RemoteTransaction(RemoteStore, Transaction):
         return self._write(Save(entity), options)
 
     def _write(self, command: Command, options: WriteOptions) -> Any:
+        if isinstance(command, Save) and (given := command.entity)._source:
+            held = self._objects.held(given.ctx.token)
+            if held and given._source.store is self:
+                check_same_content(given, held)
         verb, fields = messages.encode_command(command)
         request = self._request(verb, **fields, options=self._options(options))
         edited = self._edited(fields.get("token") or fields.get("receiver"))

@@ -15,6 +15,17 @@ def new_object(schema: Schema, record: Record, source: Source | None) -> Entity:
     return schema.class_of(record.type).parse(record.data)._attach(record, source)
 
 
+def check_same_content(copy: Entity, held: Entity) -> None:
+    """All of a transaction's writes share a version, so only the content shows a stale copy."""
+    if copy.ctx.etag != held.ctx.etag:
+        raise Conflict(
+            f"This transaction has changed {held.ctx.token} since that copy was made. "
+            "Get it again and retry.",
+            token=held.ctx.token,
+            version=held.ctx.version,
+        )
+
+
 class _Memento(NamedTuple):
     """An object as it was before a command touched it."""
 
@@ -60,14 +71,8 @@ class Objects:
         entity = self._by_token.get(origin.token) if origin else None
         if entity is given or (entity is None and type(given) is cls):
             return given
-        # All of a transaction's writes share a version, so only the content shows this.
-        if entity and origin and self._is_ours(given) and entity.ctx.etag != given.ctx.etag:
-            raise Conflict(
-                f"This transaction has changed {origin.token} since that copy was made. "
-                "Get it again and retry.",
-                token=origin.token,
-                version=entity.ctx.version,
-            )
+        if entity and self._is_ours(given):
+            check_same_content(given, entity)
         entity = self._remember(entity) if entity else cls()
         entity._take_fields(entity._codec.encode(given))
         entity._origin, entity._steps = origin, given._steps

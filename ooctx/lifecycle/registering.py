@@ -28,7 +28,7 @@ def register(timeline: Timeline, actor: str) -> None:
     # Asked anew at each attempt, since another process may be applying a newer one still.
     for base in _attempts(timeline, actor):
         if not _is_newer(timeline, base.registration):
-            return _add_behaviour(timeline, actor)
+            return add_behaviour(timeline, actor)
         _, proposal = _propose(timeline, base, forget_behaviour=False)
         if proposal is None or _commit(timeline, actor, proposal):
             break
@@ -77,7 +77,7 @@ def _attempts(timeline: Timeline, actor: str) -> Iterator[StoredSnapshot]:
     raise Conflict("Other writes kept overtaking the change of schema. Try again.")
 
 
-def _add_behaviour(timeline: Timeline, actor: str) -> None:
+def add_behaviour(timeline: Timeline, actor: str) -> None:
     while True:
         base = timeline.present()
         known = set(base.registration.behaviour)

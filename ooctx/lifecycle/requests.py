@@ -43,6 +43,9 @@ class Request:
             )
             self._digest.update(described.SerializeToString(deterministic=True))
 
+    def note_bytes(self, data: bytes) -> None:
+        self._digest.update(len(data).to_bytes(8) + data)
+
     def receipt(self, answer: Any, now: int) -> Receipt | None:
         if not self.request_id:
             return None

@@ -42,6 +42,7 @@ class Schema:
         self.classes = build_classes(self.catalog)
         self.types: dict[str, EntityType] = {}  # by prefix
         self.bridges: dict[str, Bridge] = {}  # by prefix
+        self.extensions = 0  # how often `extend` has run
         self._actions: dict[EntityType, dict[str, Action]] = {}
         for name, message in self.catalog.messages.items():
             if message.options is not None:
@@ -104,6 +105,7 @@ class Schema:
             if bridge := find_bridge(cls):
                 self.bridges[cls._type.prefix] = bridge
         self.classes[codec.message.full_name] = cls
+        self.extensions += 1
         return cls
 
     def class_of(self, entity_type: EntityType) -> type[Entity]:

@@ -80,7 +80,8 @@ class Batch:
         # The same object for as long as it is current, so that an edit to it can be saved.
         followed = entity._followed = entity._followed or {}
         known = followed.get(record.token)
-        if not (known and known.ctx.version == record.version and known.ctx.store is self.store):
+        made = known._origin if known and known.ctx.store is self.store else None
+        if not (known and made and (made.version, made.data) == (record.version, record.data)):
             known = followed[record.token] = self.store._entity(record, batch)
         return known
 

@@ -28,6 +28,7 @@ from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.draft import Draft
 from ooctx.lifecycle.importing import importer
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
+from ooctx.lifecycle.registering import add_behaviour
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit
 from ooctx.query import Limits
@@ -61,6 +62,7 @@ class EmbeddedStore(ContextStore):
         self._policy: Policy | None = None
         self._past: StoredSnapshot | None = None
         self._owns_backend = True
+        self._recorded = {self.schema.extensions}  # shared with its views
 
     def at(self, moment: Moment) -> EmbeddedStore:
         past = self._view()
@@ -187,6 +189,9 @@ class EmbeddedStore(ContextStore):
     def _request(self, options: WriteOptions) -> Request:
         if self._past:
             raise PermissionDenied(f"The store as of revision {self._past.revision} is read-only.")
+        if (extensions := self.schema.extensions) not in self._recorded:
+            add_behaviour(self._timeline, self._actor)
+            self._recorded.add(extensions)
         policy = self._policy
         rights = repr((policy.role.name, sorted(policy.params.items()))) if policy else ""
         return Request(self._actor, rights=rights, **options)

@@ -28,6 +28,7 @@ class Importing(ABC):
         ignore: Iterable[str] = (),
         reason: str = "Import",
         correlation_id: str = "",
+        request_id: str | None = None,
         dry_run: bool = False,
     ) -> ImportReport:
         """Create or update entities from dicts, by type, in any order and with no hooks.
@@ -40,7 +41,9 @@ class Importing(ABC):
         ignored = [ignore] if isinstance(ignore, str) else list(ignore)
         rules = Rules(timezone, decimal_mark, date_order, rename or {}, ignored)
         encoded = [self._table(name, rows, rules) for name, rows in tables.items()]
-        options = WriteOptions(reason=reason, correlation_id=correlation_id, dry_run=dry_run)
+        options = WriteOptions(
+            reason=reason, correlation_id=correlation_id, request_id=request_id, dry_run=dry_run
+        )
         return self._import(encoded, options)
 
     def _import(

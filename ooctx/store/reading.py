@@ -61,7 +61,7 @@ class Reading(ABC):
 
     def get_many(self, tokens: Iterable[str]) -> list[Any]:
         """The entities in the same order, at one revision. `NotFound` if any is missing."""
-        if isinstance(tokens, str):
+        if isinstance(tokens, str) or not isinstance(tokens, Iterable):
             raise InvalidEntity("get_many takes a list of tokens. For one, use get.")
         tokens = list(tokens)
         records = self._records(tokens)

@@ -233,3 +233,16 @@ def test_calling_a_transition_names_the_right_verb(store, schema):
     store.save(schema.Order(id="O-1"))
     with pytest.raises(ooctx.NotFound, match="use transition"):
         store.call("order:O-1", "pay")
+
+
+def test_hooks_that_come_after_opening_are_recorded_with_the_next_write(open_store, schema):
+    store = open_store(schema)
+
+    @schema.extend
+    class Product(schema.Product):
+        def on_update(self, previous):
+            self.stock += 1
+
+    store.save(Product(id=1))
+    with pytest.raises(ooctx.SchemaError, match="Product has hooks"):
+        open_store().update("product:1", {"name": "x"})

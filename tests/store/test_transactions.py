@@ -210,19 +210,38 @@ def test_an_undone_action_leaves_nothing_on_what_it_reached_by_a_link(open_store
     assert customer.balance == store.get("customer:C-1").balance == 1
 
 
-def test_a_stale_copy_cannot_undo_a_write_of_the_same_transaction(schema):
-    with ooctx.open(":memory:", schema) as store:
-        order = store.save(schema.Order(id="O-1"))
-        with store.transaction() as tx:
-            tx.get("order:O-1")  # so `order` is a second object for the token
-            for order.note in ("first", "second"):
-                tx.save(order)
-            tx.update("order:O-1", {"priority": 2})
-            order.note = "third"
-            with pytest.raises(ooctx.Conflict, match="Get it again"):
-                tx.save(order)
-        stored = store.get("order:O-1")
-        assert (stored.note, stored.priority) == ("second", 2)
+def test_a_stale_copy_cannot_undo_a_write_of_the_same_transaction(store, schema):
+    order = store.save(schema.Order(id="O-1"))
+    with store.transaction() as tx:
+        tx.get("order:O-1")  # so `order` is a second object for the token
+        for order.note in ("first", "second"):
+            tx.save(order)
+        tx.update("order:O-1", {"priority": 2})
+        order.note = "third"
+        with pytest.raises(ooctx.Conflict, match="Get it again"):
+            tx.save(order)
+    stored = store.get("order:O-1")
+    assert (stored.note, stored.priority) == ("second", 2)
+
+
+def test_a_link_leads_to_an_entity_that_was_made_anew(shop, schema):
+    with shop.transaction() as tx:
+        order = tx.update("order:O-1", {"customer_id": "C-1"})
+        tx.update("customer:C-1", {"name": "old"})
+        assert order.customer.name == "old"
+        tx.delete("customer:C-1")
+        tx.save(schema.Customer(id="C-1", name="new"))
+        assert order.customer.name == "new"
+
+
+def test_a_repeated_import_gets_the_first_report(store):
+    rows = {"customer": [{"id": "C-1", "name": "Ann"}]}
+    first = store.import_rows(rows, request_id="r")
+    store.update("customer:C-1", {"name": "Anne"})
+    assert store.import_rows(rows, request_id="r") == first
+    assert (first.created, store.get("customer:C-1").name) == ({"customer": 1}, "Anne")
+    with pytest.raises(ooctx.Conflict, match="other arguments"):
+        store.import_rows({"customer": [{"id": "C-2"}]}, request_id="r")
 
 
 def test_a_dry_run_uses_up_no_key(store, schema):

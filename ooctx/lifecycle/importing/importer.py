@@ -1,8 +1,10 @@
 """Checks an import whole, then commits it in batches. No hook runs."""
 
-from collections import Counter
+import json
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from sqlite3 import Error as SpoolError
@@ -24,10 +26,11 @@ from ooctx.lifecycle.importing.spool import Spool, Spooled
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.shelf import blobs_of
-from ooctx.lifecycle.writer import Writer, retrying
+from ooctx.lifecycle.writer import Overtaken, Writer, retrying
 from ooctx.schema.blobs import detach
 from ooctx.schema.fields import dotted
 from ooctx.schema.model import EntityType
+from ooctx.v1.value_pb2 import Value
 
 BATCH_ROWS = 5000
 BATCH_BYTES = 2**21
@@ -45,6 +48,34 @@ def run(
     tables: Iterable[Table],
     request: Request,
     progress: Progress | None = None,
+) -> ImportReport:
+    """A receipt follows the last batch, so that an interrupted import runs again."""
+    if request.dry_run or not request.request_id:
+        return _run(timeline, writer, tables, request, progress)
+    noted = [table._replace(rows=_noted(table, request)) for table in tables]
+    if receipt := timeline.backend.receipt(request.actor, request.request_id, timeline.now()):
+        deque((row for table in noted for row in table.rows), maxlen=0)
+        request.check_repeats(receipt)
+        return ImportReport(**json.loads(Value.FromString(receipt.answer).string_value))
+    report = _run(timeline, writer, noted, replace(request, request_id=None), progress)
+    with suppress(Overtaken):  # by a twin, which has written the same rows
+        writer.commit(Draft(timeline.present()), request, json.dumps(vars(report)))
+    return report
+
+
+def _noted(table: Table, request: Request) -> Iterator[Row]:
+    for row in table.rows:
+        for part in (table.prefix.encode(), row.data, row.named):
+            request.note_bytes(part)
+        yield row
+
+
+def _run(
+    timeline: Timeline,
+    writer: Writer,
+    tables: Iterable[Table],
+    request: Request,
+    progress: Progress | None,
 ) -> ImportReport:
     try:
         with closing(Spool()) as spool:

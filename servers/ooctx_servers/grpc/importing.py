@@ -40,8 +40,6 @@ class Upload:
             for table, offsets in self._tables
         )
         options = messages.decode_options(request.finish)
-        if options["request_id"]:
-            raise InvalidEntity("An import takes no request id. It is safe to run again as it is.")
         report = self._call.store._import(tables, options, self._stop_if_cancelled)
         counts = [
             ImportResponse.Counts(
