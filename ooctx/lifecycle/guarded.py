@@ -134,6 +134,7 @@ class GuardedUnit(Unit):
         if stored and origin and stored.version != origin.version:
             raise stale(stored, origin.version)
         whole = entity._twin()
+        sight: masks.Covering = partial(policy.cover, entity_type)
         # A named message that it may partly write, and can see, is judged by what changed in it.
         edited = {
             path
@@ -146,6 +147,10 @@ class GuardedUnit(Unit):
         if stored:
             hidden = self._schema.class_of(entity_type).parse(stored.data)
             masks.restore(whole, hidden, partial(policy.cover, entity_type), self._named)
+        state = (entity_type.machine.field,) if entity_type.machine else ()
+        if stored and state in edited and not entity._steps and sight(state) is Cover.NONE:
+            # Whether it changes anything would tell what the state is.
+            raise policy.denied(f"read {entity_type.prefix}.{dotted(state)}. Use transition")
         after = self.draft.next_version(entity_type, bytes(whole))
         self._own.add(after.token)
         with self._discreetly():
@@ -160,14 +165,14 @@ class GuardedUnit(Unit):
     def _permitted_moves(
         self, before: Record, after: Record, steps: Sequence[str]
     ) -> list[Transition]:
-        def permitted(move: Transition) -> bool:
-            return self._policy.may_call(after.type, move.name)
+        def permitted(options: Sequence[Transition]) -> list[Transition]:
+            if moves := [move for move in options if self._policy.may_call(after.type, move.name)]:
+                return moves
+            raise self._policy.denied(f"call {after.type.prefix}.{options[0].name}")
 
-        asked = machines.asked_for(before, after, steps)
-        for options in asked:
-            if not any(map(permitted, options)):
-                raise self._policy.denied(f"call {after.type.prefix}.{options[0].name}")
-        allowed = [list(filter(permitted, options)) for options in asked]
+        for name in steps:  # first, since what follows depends on a state that may be hidden
+            permitted([machines.named(before, name)])
+        allowed = list(map(permitted, machines.asked_for(before, after, steps)))
         return machines.choose(
             self.draft.view, before, after, allowed, self._schema.actions(after.type)
         )
