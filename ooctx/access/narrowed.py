@@ -32,7 +32,7 @@ class Narrowed(Layer):
         base, policy = self._base, self._policy
         found = base.records(tokens)
         seen = policy.visible(base, [record for record in found if record])
-        return [policy.mask(base, r) if r and r.token in seen else None for r in found]
+        return [policy.mask_fields(base, r) if r and r.token in seen else None for r in found]
 
     def lookup(
         self, index: Index, keys: Sequence[str], limit: int | None = None

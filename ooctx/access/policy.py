@@ -108,10 +108,24 @@ class Policy:
         """A version as history, watches and dry runs show it: deleted, if the role can't see it."""
         if record.deleted or not self.lists(record.type) or not self.visible(base, [record]):
             return Record(record.type, record.stored()._replace(data=None, transitions=""))
-        return self.mask(base, record)
+        return self.mask_fields(base, record)
 
-    def mask(self, base: Snapshot, record: Record) -> Record:
-        """The record without the fields that the role can't read."""
+    def mask(self, base: Snapshot, record: Record, row: Record | None = None) -> Record:
+        """What a write returns: only the key, if the row is hidden. By default, as it is now."""
+        if record.deleted or self.visible(base, [row or base.records([record.token])[0] or record]):
+            return self.mask_fields(base, record)
+        key = {part.name: record.values[part.name] for part in record.type.key}
+        data = self.schema.class_of(record.type)._codec.encode(key)
+        return Record(record.type, record.stored()._replace(data=data, transitions=""))
+
+    def sight(self, base: Snapshot, record: Record) -> masks.Covering:
+        """Which fields `mask` leaves."""
+        if self.visible(base, [record]):
+            return partial(self.cover, record.type)
+        return lambda path: Cover.ALL if path[0] in record.type.key else Cover.NONE
+
+    def mask_fields(self, base: Snapshot, record: Record) -> Record:
+        """A visible record without the fields that the role can't read."""
         entity_type = record.type
         if record.deleted:
             return record

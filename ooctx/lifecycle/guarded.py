@@ -107,11 +107,7 @@ class GuardedUnit(Unit):
             super()._move(entity, command)
 
     def _lens(self, record: Record) -> Record:
-        if record.deleted or self._policy.passing(self.draft.view, [record]):
-            return self._policy.mask(self.draft.view, record)
-        key = {part.name: record.values[part.name] for part in record.type.key}
-        data = self._schema.class_of(record.type)._codec.encode(key)  # a hook took it out of sight
-        return Record(record.type, record.stored()._replace(data=data))
+        return self._policy.mask(self.draft.view, record, row=record)
 
     def _reachable(self, token: str) -> Record:
         (record,) = self.draft.view.records([token])
@@ -134,19 +130,20 @@ class GuardedUnit(Unit):
         if stored and origin and stored.version != origin.version:
             raise stale(stored, origin.version)
         whole = entity._twin()
-        sight: masks.Covering = partial(policy.cover, entity_type)
+        sight = (
+            policy.sight(self.draft.view, stored) if stored else partial(policy.cover, entity_type)
+        )
         # A named message that it may partly write, and can see, is judged by what changed in it.
         edited = {
             path
             for path in self._named
-            if policy.writes.cover(entity_type, path) is not Cover.SOME
-            or policy.cover(entity_type, path) is Cover.NONE
+            if policy.writes.cover(entity_type, path) is not Cover.SOME or sight(path) is Cover.NONE
         }
-        seen = policy.mask(self.draft.view, stored).values if stored else entity_type.decode(b"")
+        seen = self._lens(stored).values if stored else entity_type.decode(b"")
         edited.update(masks.edits(entity._codec, seen, whole.ctx.values))
         if stored:
             hidden = self._schema.class_of(entity_type).parse(stored.data)
-            masks.restore(whole, hidden, partial(policy.cover, entity_type), self._named)
+            masks.restore(whole, hidden, sight, self._named)
         state = (entity_type.machine.field,) if entity_type.machine else ()
         if stored and state in edited and not entity._steps and sight(state) is Cover.NONE:
             # Whether it changes anything would tell what the state is.

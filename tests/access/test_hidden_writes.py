@@ -34,3 +34,26 @@ def test_a_hidden_state_cannot_be_guessed(store, schema):
     states = ("OPEN", "PAID", "SHIPPED")
     assert len({refusal(reader.update, "order:O-1", {"status": s}) for s in states}) == 1
     assert len({refusal(save, state) for state in states}) == 1
+
+
+def test_writing_a_fact_doesnt_show_it(store):
+    store.facts.set("/out/x", "secret", importance=0.5)
+    agent = store.as_role(Role("agent", read=["/global/**"], write=["/out/**"]))
+    for _ in range(2):
+        assert agent.update("ctx.fact:/out/x", {"importance": 0.25}, request_id="r").value is None
+    assert store.facts["/out/x"] == "secret"
+    agent.update("ctx.fact:/out/x", {"value": "new"})
+    assert (store.facts["/out/x"], store.facts.entity("/out/x").importance) == ("new", 0.25)
+
+
+def test_a_repeated_request_shows_no_more_than_the_first(open_store, schema):
+    @schema.extend
+    class Order(schema.Order):
+        def on_update(self, previous):
+            self.priority, self.note = 9, "escalated"
+
+    store = open_store(schema)
+    store.save(Order(id="O-1"))
+    clerk = store.as_role(Role("r", ["order"], ["order"], where={"order": "this.priority < 5"}))
+    notes = [clerk.update("order:O-1", {"note": "x"}, request_id="r").note for _ in range(2)]
+    assert notes == ["", ""]
