@@ -32,7 +32,9 @@ class Grants:
                     entity_type, entity_type.message.path(rest) if rest not in ("", "*") else ()
                 )
         facts = schema.types[FACT]
-        self._globs = None if facts in self.paths else list(map(tokens.glob_matcher, globs))
+        named = self.paths.get(facts, set())
+        every = () in named or (named and not globs)
+        self._globs = None if every else list(map(tokens.glob_matcher, globs))
         if globs:
             self.add(facts, ())
 

@@ -57,3 +57,8 @@ def test_a_repeated_request_shows_no_more_than_the_first(open_store, schema):
     clerk = store.as_role(Role("r", ["order"], ["order"], where={"order": "this.priority < 5"}))
     notes = [clerk.update("order:O-1", {"note": "x"}, request_id="r").note for _ in range(2)]
     assert notes == ["", ""]
+
+
+def test_a_field_of_facts_doesnt_widen_a_glob(store):
+    store.facts["/a/x"], store.facts["/secret"] = 1, 2
+    assert dict(store.as_role(Role("r", read=["ctx.fact.path", "/a/*"])).facts) == {"/a/x": 1}
