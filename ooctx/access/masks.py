@@ -1,6 +1,8 @@
 """Takes the hidden fields out of a message, and puts them back after it was edited."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ooctx.access.grants import Cover
@@ -25,32 +27,44 @@ def hide(message: Message, cover: Covering, above: Path = ()) -> Message:
     return message
 
 
-def restore(
-    edited: Message, stored: Message, cover: Covering, named: Collection[Path], above: Path = ()
-) -> None:
-    """Give `edited` the hidden values of `stored`, but for those that the caller set or named."""
-    edited._unknown_fields = stored._unknown_fields
-    fields = edited._codec.message.fields.values()
-    chosen = {f.oneof for f in fields if f.oneof and getattr(edited, f.attribute) is not None}
-    for field in fields:
-        path, name = (*above, field), field.attribute
-        new, old = getattr(edited, name), getattr(stored, name)
-        if cover(path) is Cover.NONE:
-            if path in named:
+@dataclass
+class Restorer:
+    """Gives an edited message its hidden values back, but for those that the caller set or named."""
+
+    cover: Covering
+    writable: Callable[[Path], bool]
+    named: Collection[Path]
+
+    def restore(self, edited: Message, stored: Message, above: Path = ()) -> None:
+        edited._unknown_fields = stored._unknown_fields
+        fields = edited._codec.message.fields.values()
+        chosen = {f.oneof for f in fields if f.oneof and getattr(edited, f.attribute) is not None}
+        for field in fields:
+            path, name = (*above, field), field.attribute
+            new, old = getattr(edited, name), getattr(stored, name)
+            if self.cover(path) is Cover.SOME:
+                self._restore_elements(new, old, path)
+            elif self.cover(path) is Cover.ALL:
                 continue
-            if field.oneof not in chosen and new == edited._defaults[name]():
+            elif path in self.named:
+                continue
+            elif field.oneof not in chosen and new == edited._defaults[name]():
                 setattr(edited, name, old)
             elif field.many:
                 raise PermissionDenied(
                     f"This role can't see {dotted(path)}, so it can only replace it, by update."
                 )
             elif field.message and new is not None and old is not None:
-                restore(new, old, cover, named, path)
-        elif cover(path) is Cover.SOME:
-            for mine, theirs in _counterparts(
-                _elements(field, new), _elements(field, old), cover, path
-            ):
-                restore(mine, theirs, cover, named, path)
+                self.restore(new, old, path)
+
+    def _restore_elements(self, edited: Any, stored: Any, path: Path) -> None:
+        new, old = _elements(path[-1], edited), _elements(path[-1], stored)
+        if path[-1].repeated and self.writable(path):
+            places = _places(new, old, self.cover, path)
+        else:  # who may write only the fields of elements can't have moved them
+            places = {key: key for key in new if key in old}
+        for now, was in places.items():
+            self.restore(new[now], old[was], path)
 
 
 def edits(codec: Codec, old: Values, new: Values, above: Path = ()) -> Iterator[Path]:
@@ -81,27 +95,29 @@ def _elements(field: Field, held: Any) -> dict[Any, Any]:
     return {} if held is None else {0: held}
 
 
-def _counterparts(
-    new: dict[Any, Message], old: dict[Any, Message], cover: Covering, path: Path
-) -> list[tuple[Message, Message]]:
-    """Which stored element each edited one stands for, judged only by what the caller could see."""
-    if not path[-1].repeated:
-        return [(new[key], old[key]) for key in new if key in old]
-    unmatched: dict[bytes, list[int]] = {}
-    for position, element in old.items():
-        unmatched.setdefault(bytes(hide(element._twin(), cover, path)), []).append(position)
-    pairs, changed = [], []
+def _places(
+    new: dict[int, Message], old: dict[int, Message], cover: Covering, path: Path
+) -> dict[int, int]:
+    """Where each element of a list was before, judged only by what the caller could see."""
+    unclear = PermissionDenied(
+        f"{dotted(path)} has fields that this role can't see, and it isn't clear which "
+        "elements they belong to now. Edit elements in one write, and move them in another."
+    )
+    alike: defaultdict[bytes, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for position, element in new.items():
-        if alike := unmatched.get(bytes(element)):
-            pairs.append(
-                (element, old[alike.pop(alike.index(position) if position in alike else 0)])
-            )
+        alike[bytes(element)][0].append(position)
+    for position, element in old.items():
+        alike[bytes(hide(element._twin(), cover, path))][1].append(position)
+    places: dict[int, int] = {}
+    for now, was in alike.values():
+        stayed = set(now).intersection(was)
+        if len(now) == len(was):
+            places.update(zip(now, was, strict=True))
+        elif len(stayed) < min(len(now), len(was)) or (stayed and len(new) < len(old)):
+            raise unclear
         else:
-            changed.append(position)
-    gone = sorted(position for positions in unmatched.values() for position in positions)
-    if changed and gone and gone != changed[: len(gone)]:
-        raise PermissionDenied(
-            f"{dotted(path)} has fields that this role can't see, and it isn't clear which "
-            "elements they belong to now. Edit elements in one write, and move them in another."
-        )
-    return pairs + [(new[position], old[position]) for position in gone if changed]
+            places.update((position, position) for position in stayed)
+    changed, gone = sorted(new.keys() - places.keys()), sorted(old.keys() - places.values())
+    if changed and gone != changed[: len(gone)]:
+        raise unclear
+    return places | {position: position for position in gone if changed}

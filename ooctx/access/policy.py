@@ -6,7 +6,7 @@ from typing import Any
 
 from ooctx import tokens
 from ooctx.access import masks
-from ooctx.access.grants import FACT, Cover, Grants, named_types
+from ooctx.access.grants import FACT, Cover, Grants, named_types, reaches
 from ooctx.access.role import Role
 from ooctx.errors import Error, NotFound, PermissionDenied, SchemaError, quote, suggest
 from ooctx.graph.overlay import Empty
@@ -63,6 +63,13 @@ class Policy:
 
     def may_call(self, entity_type: EntityType, name: str) -> bool:
         return (entity_type, name) in self._calls or (entity_type, "*") in self._calls
+
+    def may_write(self, entity_type: EntityType, path: Path) -> bool:
+        """By `write`, or through some transition that it may call."""
+        moves = entity_type.machine.transitions.values() if entity_type.machine else ()
+        names = (n for move in moves if self.may_call(entity_type, move.name) for n in move.sets)
+        granted = map(entity_type.message.path, names)
+        return self.writes.names(entity_type, path) or reaches(granted, path)
 
     def may_touch(self, entity_type: EntityType) -> bool:
         """Whether the role names the type at all."""

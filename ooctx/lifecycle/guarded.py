@@ -141,9 +141,9 @@ class GuardedUnit(Unit):
         }
         seen = self._lens(stored).values if stored else entity_type.decode(b"")
         edited.update(masks.edits(entity._codec, seen, whole.ctx.values))
+        restorer = masks.Restorer(sight, partial(policy.may_write, entity_type), self._named)
         if stored:
-            hidden = self._schema.class_of(entity_type).parse(stored.data)
-            masks.restore(whole, hidden, sight, self._named)
+            restorer.restore(whole, self._schema.class_of(entity_type).parse(stored.data))
         state = (entity_type.machine.field,) if entity_type.machine else ()
         if stored and state in edited and not entity._steps and sight(state) is Cover.NONE:
             # Whether it changes anything would tell what the state is.

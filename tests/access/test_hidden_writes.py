@@ -62,3 +62,30 @@ def test_a_repeated_request_shows_no_more_than_the_first(open_store, schema):
 def test_a_field_of_facts_doesnt_widen_a_glob(store):
     store.facts["/a/x"], store.facts["/secret"] = 1, 2
     assert dict(store.as_role(Role("r", read=["ctx.fact.path", "/a/*"])).facts) == {"/a/x": 1}
+
+
+@pytest.fixture
+def items_after(store, schema):
+    """The stored products and quantities, after a role that sees only quantities has set them."""
+    for number in (1, 2, 3):
+        store.save(schema.Product(id=number))
+
+    def edit(write, before, after):
+        items = [{"product_id": n, "quantity": q} for n, q in enumerate(before, 1)]
+        token = store.save(schema.Order(items=items)).ctx.token
+        clerk = store.as_role(Role("clerk", read=["order.items.quantity"], write=[write]))
+        clerk.update(token, {"items": [{"quantity": q} for q in after]})
+        return [(item.product_id, item.quantity) for item in store.get(token).items]
+
+    return edit
+
+
+def test_elements_stay_put_for_a_role_that_writes_only_their_fields(items_after):
+    assert items_after("order.items.quantity", [1, 2], [2, 1]) == [(1, 2), (2, 1)]
+    assert items_after("order.items.quantity", [1, 2], [2, 3]) == [(1, 2), (2, 3)]
+
+
+def test_elements_that_look_alike_are_not_mixed_up(items_after):
+    assert items_after("order.items", [1, 2], [2, 2]) == [(1, 2), (2, 2)]
+    assert items_after("order.items", [1, 2, 2], [2, 2]) == [(2, 2), (3, 2)]
+    assert "isn't clear" in refusal(items_after, "order.items", [1, 1], [1])
