@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ooctx.access.grants import Cover
@@ -47,15 +47,26 @@ class Restorer:
             elif self.cover(path) is Cover.ALL:
                 continue
             elif path in self.named:
-                continue
+                if self._replaceable(path) is Cover.SOME:
+                    replace(self, cover=self._replaceable)._restore_elements(new, old, path)
             elif field.oneof not in chosen and new == edited._defaults[name]():
-                setattr(edited, name, old)
+                # A patch that unsets a field doesn't make the message around it.
+                entered = old is not None and any(n[: len(path)] == path for n in self.named)
+                setattr(edited, name, type(old)() if entered else old)
+                if entered:
+                    self.restore(getattr(edited, name), old, path)
             elif field.many:
                 raise PermissionDenied(
                     f"This role can't see {dotted(path)}, so it can only replace it, by update."
                 )
             elif field.message and new is not None and old is not None:
                 self.restore(new, old, path)
+
+    def _replaceable(self, path: Path) -> Cover:
+        """A message that is replaced unseen keeps what the caller may not write."""
+        if not self.writable(path):
+            return Cover.NONE
+        return Cover.SOME if path[-1].message and not path[-1].repeated else Cover.ALL
 
     def _restore_elements(self, edited: Any, stored: Any, path: Path) -> None:
         new, old = _elements(path[-1], edited), _elements(path[-1], stored)

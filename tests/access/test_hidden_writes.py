@@ -89,3 +89,16 @@ def test_elements_that_look_alike_are_not_mixed_up(items_after):
     assert items_after("order.items", [1, 2], [2, 2]) == [(1, 2), (2, 2)]
     assert items_after("order.items", [1, 2, 2], [2, 2]) == [(2, 2), (3, 2)]
     assert "isn't clear" in refusal(items_after, "order.items", [1, 1], [1])
+
+
+def test_replacing_a_hidden_message_keeps_its_sensitive_fields(open_store, load_text):
+    schema = load_text(WALLET)
+    store, card = open_store(schema), {"name": "a", "pin": "1234"}
+    store.save(schema.Wallet(id="w", main=card, spare={"x": card}))
+    blind = store.as_role(Role("blind", write=["wallet"]))
+    blind.update("wallet:w", {"main": {"name": "b"}, "spare": {"x": {}}})
+    values = store.get("wallet:w").ctx.values
+    assert values["main"] == {"name": "b", "pin": "1234"}
+    assert values["spare"] == {"x": {"name": "", "pin": "1234"}}
+    blind.update("wallet:w", {"main.name": None})
+    assert store.get("wallet:w").ctx.values["main"] == {"name": "", "pin": "1234"}
