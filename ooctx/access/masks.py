@@ -34,6 +34,7 @@ class Restorer:
     cover: Covering
     writable: Callable[[Path], bool]
     named: Collection[Path]
+    displaced: set[Path]  # it adds the hidden members of oneofs whose place another has taken
 
     def restore(self, edited: Message, stored: Message, above: Path = ()) -> None:
         edited._unknown_fields = stored._unknown_fields
@@ -55,6 +56,8 @@ class Restorer:
                 setattr(edited, name, type(old)() if entered else old)
                 if entered:
                     self.restore(getattr(edited, name), old, path)
+            elif new is None and old is not None:
+                self.displaced.add(path)
             elif field.many:
                 raise PermissionDenied(
                     f"This role can't see {dotted(path)}, so it can only replace it, by update."

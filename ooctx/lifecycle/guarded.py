@@ -141,7 +141,7 @@ class GuardedUnit(Unit):
         }
         seen = self._lens(stored).values if stored else entity_type.decode(b"")
         edited.update(masks.edits(entity._codec, seen, whole.ctx.values))
-        restorer = masks.Restorer(sight, partial(policy.may_write, entity_type), self._named)
+        restorer = masks.Restorer(sight, partial(policy.may_write, entity_type), self._named, set())
         if stored:
             restorer.restore(whole, self._schema.class_of(entity_type).parse(stored.data))
         state = (entity_type.machine.field,) if entity_type.machine else ()
@@ -153,6 +153,8 @@ class GuardedUnit(Unit):
         with self._discreetly():
             moves = self._permitted_moves(stored, after, entity._steps) if stored else []
         self._check_fields(stored, after, edited, moves)
+        if restorer.displaced:  # apart, so that only who may make the edit learns of them
+            self._check_fields(stored, after, restorer.displaced, moves)
         self._check_outcome(stored, after)
         whole._steps = tuple(move.name for move in moves)
         self._pass_on(Save(whole))

@@ -102,3 +102,13 @@ def test_replacing_a_hidden_message_keeps_its_sensitive_fields(open_store, load_
     assert values["spare"] == {"x": {"name": "", "pin": "1234"}}
     blind.update("wallet:w", {"main.name": None})
     assert store.get("wallet:w").ctx.values["main"] == {"name": "", "pin": "1234"}
+
+
+def test_a_oneof_keeps_a_hidden_member_that_the_role_may_not_write(open_store, load_text):
+    schema = load_text(WALLET)
+    store = open_store(schema)
+    store.save(schema.Wallet(id="w", iban="NO93"))
+    clerk = store.as_role(Role("clerk", read=["wallet"], write=["wallet"]))
+    assert "wallet.iban" in refusal(clerk.update, "wallet:w", {"shop": "x"})
+    owner = store.as_role(Role("owner", read=["wallet"], write=["wallet", "wallet.iban"]))
+    assert owner.update("wallet:w", {"shop": "x"}).shop == "x"
