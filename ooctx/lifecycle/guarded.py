@@ -21,8 +21,18 @@ from ooctx.graph.changes import Change, shown_change
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import missing
-from ooctx.lifecycle import integrity, machines
-from ooctx.lifecycle.commands import Call, Command, Delete, Move, Procedure, Save, Update
+from ooctx.lifecycle import editing, integrity, machines
+from ooctx.lifecycle.commands import (
+    AddLink,
+    Call,
+    Command,
+    Delete,
+    Move,
+    Procedure,
+    RemoveLink,
+    Save,
+    Update,
+)
 from ooctx.lifecycle.objects import Objects
 from ooctx.lifecycle.unit import Unit, stale
 from ooctx.schema.entity import Entity
@@ -105,6 +115,14 @@ class GuardedUnit(Unit):
     def _move(self, entity: Entity, command: Move) -> None:
         with self._discreetly():
             super()._move(entity, command)
+
+    def _relink(self, entity: Entity, command: AddLink | RemoveLink) -> None:
+        links = editing.links_named(entity, command.relation, self._live(command.target))
+        seen = any(self.view.shows(link.source, link.path) for link in links)
+        if isinstance(command, RemoveLink) and not seen:
+            name = f"{entity._type.prefix}.{dotted(links[0].path)}"
+            raise self._policy.denied(f"read {name}, so it can't unlink it. Use update")
+        super()._relink(entity, command)
 
     def _lens(self, record: Record) -> Record:
         return self._policy.mask(self.draft.view, record, row=record)

@@ -112,3 +112,29 @@ def test_a_oneof_keeps_a_hidden_member_that_the_role_may_not_write(open_store, l
     assert "wallet.iban" in refusal(clerk.update, "wallet:w", {"shop": "x"})
     owner = store.as_role(Role("owner", read=["wallet"], write=["wallet", "wallet.iban"]))
     assert owner.update("wallet:w", {"shop": "x"}).shop == "x"
+
+
+def test_unlinking_a_hidden_link_is_refused_not_ignored(store, schema):
+    store.save(schema.Shipper(id=1))
+    store.save(schema.Order(id="O-1", shipper_id=1))
+    clerk = store.as_role(Role("clerk", read=["order.note"], write=["order"]))
+    assert "order.shipper_id" in refusal(clerk.unlink, "order:O-1", "SHIPPED_VIA", "shipper:1")
+
+
+def test_an_action_gets_the_whole_of_an_entity_that_a_role_passes(open_store, schema):
+    @schema.extend
+    class Order(schema.Order):
+        @ooctx.action
+        def credit(self, customer: schema.Customer) -> None:
+            customer.balance += 1
+            self.ctx.store.save(customer)
+
+    store = open_store(schema)
+    store.save(schema.Customer(id="ann", name="Ann", tax_id="TX-4471"))
+    store.save(Order(id="O-1"))
+    clerk = store.as_role(Role("clerk", read=["customer.name"], call=["order.credit"]))
+    customer = clerk.get("customer:ann")
+    customer.name = "Forged"
+    clerk.call("order:O-1", "credit", {"customer": customer})
+    whole = store.get("customer:ann")
+    assert (whole.name, whole.tax_id, whole.balance) == ("Ann", "TX-4471", 1)
