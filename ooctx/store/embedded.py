@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Self, Unpack
 
+from ooctx.access.clock import as_it_really_was
 from ooctx.access.narrowed import Narrowed
 from ooctx.access.policy import Policy
 from ooctx.access.role import Role
@@ -80,6 +81,7 @@ class EmbeddedStore(ContextStore):
         self._require_full_rights("take another role")
         view = self._view()
         view._policy = Policy(self.schema, role, params or {})
+        view._past = self._past and view._at(self._past.revision, self._past.time)
         return view
 
     def history(self, token: str) -> list[Version]:
@@ -153,10 +155,15 @@ class EmbeddedStore(ContextStore):
     def _stored(self, at: Moment | None = None) -> StoredSnapshot:
         if at is None:
             return self._past or self._timeline.present()
-        snapshot = self._timeline.at(at)
+        snapshot = self._at(at)
         if self._past and snapshot.revision > self._past.revision:
             raise NotFound(f"This view of the store ends at revision {self._past.revision}.")
         return snapshot
+
+    def _at(self, moment: Moment, time: int | None = None) -> StoredSnapshot:
+        past = self._timeline.at(moment, time)
+        ruled = self._policy and self._policy.role.where
+        return as_it_really_was(self._timeline, past) if ruled else past
 
     def _history(self, token: str, after: int = 0) -> Iterator[Version]:
         canonical, pinned = self.schema.locate(token)

@@ -1,6 +1,7 @@
 """What a role may read, write and call."""
 
 import dataclasses
+from datetime import timedelta
 
 import pytest
 
@@ -317,3 +318,12 @@ def test_describe_lists_only_what_the_role_can_use(support):
 def test_a_faulty_role_is_refused_at_once(shop, role, words):
     with pytest.raises(ooctx.SchemaError, match=words):
         shop.as_role(role)
+
+
+def test_a_role_cannot_set_the_clock_that_its_rule_reads(store, schema):
+    store.save(schema.Order(id="embargoed", placed_at=store.now + timedelta(days=1)))
+    press = Role("press", read=["order"], where={"order": "this.placed_at <= datetime()"})
+    later = store.now + timedelta(days=2)
+    assert store.as_role(press).at(later).find("order") == []
+    assert store.at(later).as_role(press).find("order") == []
+    assert store.as_role(press).query("MATCH (o:Order) RETURN o", at=later).rows == []

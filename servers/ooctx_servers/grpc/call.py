@@ -6,7 +6,6 @@ from functools import cached_property
 
 from ooctx.client import messages
 from ooctx.errors import InvalidEntity, quote
-from ooctx.graph.stored import StoredSnapshot
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import Transaction
 from ooctx.store.reading import Moment
@@ -54,21 +53,8 @@ class Call:
         else:
             view = self.store.at(moment)
             if time is not None:
-                view._past = view._timeline.at(view.revision, time)
-            if view._policy and view._policy.role.where:
-                view._past = _as_it_really_was(view)
+                view._past = view._at(view.revision, time)
         return view
-
-
-def _as_it_really_was(view: EmbeddedStore) -> StoredSnapshot:
-    """A row rule may read the clock, so a role gets a revision only at a time when it held."""
-    timeline, past = view._timeline, view._stored()
-    if past.time == past.commit_time:
-        return past
-    present = timeline.present()
-    newest = past.revision == present.revision
-    end = present.time if newest else timeline._time_of(past.revision + 1)
-    return timeline.at(past.revision, max(min(past.time, end), past.commit_time))
 
 
 def size_limit(metadata: Mapping[str, str], key: str, default: int, least: int) -> int:
