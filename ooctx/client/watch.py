@@ -110,7 +110,7 @@ class _Reader:
                 if not self._connected:
                     self._connect()
                     waits = pauses()
-                for commit, revision in whole_commits(self._call):
+                for commit, revision in whole_commits(self._responses()):
                     self._deliver(commit, revision)
             except grpc.RpcError as failed:
                 error = decode_status(failed, self._connection.address)
@@ -122,6 +122,11 @@ class _Reader:
                 self._connected, self._error = False, error
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self._closed, next(waits))
+
+    def _responses(self) -> Iterator[WatchResponse]:
+        for response in self._call:
+            self._request.epoch = response.epoch or self._request.epoch
+            yield response
 
     def _deliver(self, commit: common_pb2.Commit | None, revision: int) -> None:
         self._connection.saw(revision)
@@ -147,5 +152,5 @@ def whole_commits(
             fragments.clear()
         commit.MergeFrom(response.commit)
         if not response.more:
-            yield commit if commit.changes else None, response.revision
+            yield commit if commit.revision else None, response.revision
             commit = common_pb2.Commit()

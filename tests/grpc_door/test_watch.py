@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import ooctx
+from ooctx import admin
 from ooctx.client.watch import whole_commits
 from ooctx_servers.grpc import Server, watches
 
@@ -106,3 +107,18 @@ def test_closing_the_store_ends_its_watches(remote):
     remote.close()
     with pytest.raises(ooctx.Unavailable, match="closed"):
         watch.poll(20)
+
+
+def test_a_watch_goes_on_after_a_purge(tmp_path, schema, closing):
+    local = closing(ooctx.open(tmp_path / "purged.db", schema))
+    remote = closing(ooctx.open(f"grpc://{closing(Server(local, '127.0.0.1:0')).address}"))
+    start = local.revision
+    with remote.watch() as watch:
+        local.save(schema.Shipper(id=1, name="erased"))
+        assert names(watch.poll(20)) == ["erased"]
+        admin.purge(tmp_path / "purged.db", "shipper:1")
+        local.save(schema.Shipper(id=2, name="after"))
+        assert watch.poll(20).reason == "Purge"
+        assert names(watch.poll(20)) == ["after"]
+    with remote.watch(start) as late, local.watch(start) as embedded:
+        assert list(iter(late.poll, None)) == list(iter(embedded.poll, None))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ooctx.client.messages import encode_commit
 from ooctx.errors import Compacted, Unavailable
 from ooctx.graph.changes import Commit
+from ooctx.schema.ordering import micros
 from ooctx.storage.backend import Backend
 from ooctx.v1.reading_pb2 import WatchRequest, WatchResponse
 from ooctx_servers.grpc.call import Call
@@ -38,14 +39,15 @@ class Watches:
         return sum(feed.watchers for feed in self._feeds.values())
 
     async def stream(self, call: Call, request: WatchRequest) -> AsyncIterator[bytes]:
-        position, epoch = await self._run(_start, call, request)
-        yield WatchResponse(revision=position, epoch=epoch).SerializeToString()
+        first, epoch = await self._run(_start, call, request)
+        yield first.SerializeToString()
+        position = first.revision
         filters = (tuple(request.types), tuple(request.tokens), tuple(request.facts))
         alike = (call.sight, call.encoder.json, call.reply_bytes < 2 * _FRAME_BYTES, filters, epoch)
         with self._feed(call.store._timeline.backend) as feed:
             while True:
                 await feed.past(position, epoch)
-                read = partial(_read, call, request, position)
+                read = partial(_read, call, request, position, epoch)
                 batch = await feed.shared((alike, position), read)
                 for frame in batch.frames:
                     yield frame
@@ -93,7 +95,7 @@ class _Feed:
             if self.error:
                 raise self.error
             if self._revision >= 0 and self._epoch != epoch:
-                raise Unavailable("The store has been replaced.")  # resuming tells how
+                raise _new_epoch()
             if self._revision > revision:
                 return
             await self._moved.wait()
@@ -136,30 +138,42 @@ class _Feed:
         return head.revision, head.epoch
 
 
-def _start(call: Call, request: WatchRequest) -> tuple[int, str]:
+def _start(call: Call, request: WatchRequest) -> tuple[WatchResponse, str]:
+    """In a new epoch, a watch goes on only if the log still leads to where it stood."""
     epoch = call.store._stored().head.epoch
-    if request.epoch not in ("", epoch):
+    since = request.since if request.HasField("since") else None
+    earlier, _, time = request.epoch.partition("@")
+    if earlier not in ("", epoch) and time != str(_logged_time(call, request.since)):
         raise Compacted(
             "This is not the store that was being watched, or its past has been replaced. "
             "Read what you need again, and watch from that revision."
         )
-    since = request.since if request.HasField("since") else None
     with call.store.watch(since, **_filters(request)) as watch:
-        return watch.revision, epoch
+        return _progress(call, watch.revision, epoch), epoch
 
 
-def _read(call: Call, request: WatchRequest, since: int) -> _Batch:
+def _read(call: Call, request: WatchRequest, since: int, epoch: str) -> _Batch:
     frames: list[bytes] = []
     told = since
     with call.store.watch(since, **_filters(request)) as watch:
         for _ in range(_BATCH_COMMITS):
             if sum(map(len, frames)) > _FRAME_BYTES or not (commit := watch.poll()):
                 break
-            frames.extend(frame.SerializeToString() for frame in _frames(call, commit, told))
+            frames.extend(f.SerializeToString() for f in _frames(call, commit, told, epoch))
             told = commit.revision
         if watch.revision > told:
-            frames.append(WatchResponse(revision=watch.revision).SerializeToString())
-        return _Batch(frames, watch.revision)
+            frames.append(_progress(call, watch.revision, epoch).SerializeToString())
+    if call.store._timeline.backend.head().epoch != epoch:
+        raise _new_epoch()
+    return _Batch(frames, watch.revision)
+
+
+def _progress(call: Call, revision: int, epoch: str) -> WatchResponse:
+    return WatchResponse(revision=revision, epoch=f"{epoch}@{_logged_time(call, revision)}")
+
+
+def _logged_time(call: Call, revision: int) -> int | None:
+    return next((e.time for e in call.store._timeline.backend.entries([revision])), None)
 
 
 def _filters(request: WatchRequest) -> dict[str, Any]:
@@ -167,7 +181,7 @@ def _filters(request: WatchRequest) -> dict[str, Any]:
     return {name: values for name, values in named.items() if values}
 
 
-def _frames(call: Call, commit: Commit, before: int) -> Iterator[WatchResponse]:
+def _frames(call: Call, commit: Commit, before: int, epoch: str) -> Iterator[WatchResponse]:
     most = _FRAME_BYTES if call.reply_bytes >= 2 * _FRAME_BYTES else 2**15
     frame = WatchResponse(revision=before, more=True, commit=encode_commit(commit, ()))
     size = 0
@@ -184,7 +198,12 @@ def _frames(call: Call, commit: Commit, before: int) -> Iterator[WatchResponse]:
             frame.commit.changes.append(change)
             size += change.ByteSize()
     frame.revision, frame.more = commit.revision, False
+    frame.epoch = f"{epoch}@{micros(commit.time)}"
     yield frame
+
+
+def _new_epoch() -> Unavailable:
+    return Unavailable("The store's past has been edited. Watch again from the last revision.")
 
 
 def _shutting_down() -> Unavailable:
