@@ -159,7 +159,7 @@ def _location(url: StrPath, namespace: str = "", actor: str = "") -> str:
     check_text("namespace", namespace)
     check_text("actor", actor)
     location = os.fspath(url)
-    if location.startswith("grpc://"):
+    if location.startswith(("grpc://", "grpcs://")):
         raise InvalidEntity("This works on the database itself. Give its URL, not the server's.")
     return location
 

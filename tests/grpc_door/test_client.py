@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 import ooctx
+from ooctx import admin
 from ooctx_servers.grpc import Server
 
 ENDLESS = "UNWIND range(1, 20000) AS a UNWIND range(1, 20000) AS b RETURN sum(a * b % 7)"
@@ -259,3 +260,9 @@ def test_context_verbs_give_what_the_embedded_store_gives(remote, local, schema)
     assert remote.rollback("start", scope=[]) == []
     assert "customer:Alfred's" in remote.rollback(start)
     assert remote.sweep() == 0
+
+
+@pytest.mark.parametrize("scheme", ["grpc", "grpcs"])
+def test_upkeep_asks_for_the_database_not_the_server(server, scheme):
+    with pytest.raises(ooctx.InvalidEntity, match="not the server's"):
+        admin.check(f"{scheme}://{server.address}")
