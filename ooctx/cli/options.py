@@ -9,6 +9,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import wraps
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_app_numbers = count(1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ def load_app(file: Path) -> ooctx.Schema:
     from types import ModuleType
 
     path = file.resolve()
-    module = sys.modules["ooctx_app"] = ModuleType("ooctx_app")
+    name = f"ooctx_app_{next(_app_numbers)}"  # a server may load one for each namespace
+    module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
     try:
