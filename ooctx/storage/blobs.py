@@ -1,5 +1,6 @@
 """Content by its SHA-256, in a folder, in S3 or in memory."""
 
+import logging
 import os
 import re
 import secrets
@@ -16,8 +17,12 @@ MEMORY = ":memory:"
 _HASH = re.compile(r"[0-9a-f]{64}")
 _BUCKET_AND_PREFIX = re.compile(r"s3://[\w.-]+(/[^?#*]*)?")
 
+log = logging.getLogger("ooctx")
+
 
 class Blobs(ABC):
+    """Its errors may reach a server's callers, so only the log names the location."""
+
     _failures: tuple[type[Exception], ...] = (OSError,)
 
     def __init__(self, location: str) -> None:
@@ -29,13 +34,15 @@ class Blobs(ABC):
             try:
                 content = self._read(_checked(sha256))
             except FileNotFoundError:
+                log.warning("The blob %s is missing from %s", sha256, self.location)
                 raise NotFound(
-                    f"The blob {sha256} is missing from {self.location}. "
+                    f"The blob {sha256} is missing. "
                     "Restore it from a backup, or save its content again."
                 ) from None
         if content_hash(content) != sha256:
+            log.warning("The blob %s in %s is damaged", sha256, self.location)
             raise Unavailable(
-                f"The blob {sha256} in {self.location} doesn't match its hash, so it is not "
+                f"The blob {sha256} doesn't match its hash, so it is not "
                 "served. Restore it from a backup, or save its content again.",
                 blob=sha256,
             )
@@ -66,7 +73,8 @@ class Blobs(ABC):
         try:
             yield
         except self._failures as error:
-            raise Unavailable(f"Can't use the blobs in {self.location}: {error}") from error
+            log.warning("Can't use the blobs in %s: %s", self.location, error)
+            raise Unavailable("Can't use the blobs. The cause is in the store's log.") from error
 
     @abstractmethod
     def _read(self, name: str) -> bytes: ...

@@ -6,6 +6,7 @@ import pytest
 
 import ooctx
 from ooctx import wire
+from tests.doors import served
 from tests.grpc_door.company import code_of
 
 SECRET = "TX-4471"
@@ -187,3 +188,20 @@ def test_a_role_cannot_set_the_clock_that_its_rule_reads(company, schema):
     assert not press.find(type="order", at={"revision": first, "time": now[0]}).entities
     now[0] += 9 * day
     assert press.find(type="order", at={"time": now[0]}).entities
+
+
+def test_a_caller_isnt_told_where_blobs_are_kept(load_text, tmp_path, closing, caplog):
+    schema = load_text("""message Scan {
+      option (ooctx.entity) = {}; string id = 1; bytes image = 2 [(ooctx.field).blob = true];
+    }""")
+    folder = tmp_path / "vault"
+    remote = closing(served(closing(ooctx.open(":memory:", schema, blobs=folder))))
+    remote.save(remote.schema.Scan(id="a", image=b"x"))
+    (file,) = (path for path in folder.rglob("*") if path.is_file())
+    for damage in (lambda: file.write_bytes(b"y"), file.unlink, file.mkdir):
+        damage()
+        caplog.clear()
+        with pytest.raises(ooctx.Error, match="blob") as error:
+            _ = remote.get("scan:a").image
+        assert "vault" not in str(error.value)
+        assert "vault" in caplog.text
