@@ -180,11 +180,17 @@ class Shape:
         if not stride.routes:
             return False
         backwards = [route.reversed() for route in stride.routes]
-        rights = _reached(stride, stride.routes, left.types, right.types)
-        lefts = _reached(stride, backwards, rights, left.types)
+        # Past the default bound there are still paths, of which the reader must be told.
+        hops = None if stride.open_ended else stride.high
+        rights = _reached(stride, stride.routes, left.types, right.types, hops)
+        if not rights and stride.variable_length:
+            hops, rights = None, _reached(stride, stride.routes, left.types, right.types)
+            if rights:
+                self.context.notices.append(_too_short(stride))
         if not rights:
             self._refuse(stride)
             return False
+        lefts = _reached(stride, backwards, rights, left.types, hops)
         changed = len(lefts) < len(left.types) or len(rights) < len(right.types)
         left.types = lefts
         right.types = [each for each in right.types if each in rights]
@@ -198,7 +204,8 @@ class Shape:
         arrow = {"right": "-{}->", "left": "<-{}-", "either": "-{}-"}[written.direction]
         edge = arrow.format(f"[:{named}]" if named else "")
         message = f"Nothing can match {_labels(left)}{edge}{_labels(right)}."
-        if _reached(stride, [route.reversed() for route in stride.routes], left.types, right.types):
+        backwards = [route.reversed() for route in stride.routes]
+        if _reached(stride, backwards, left.types, right.types, stride.high):
             message += " The edge points the other way: reverse the arrow's direction."
         if named:
             message += f" The schema has {_listed(stride.links)}."
@@ -269,15 +276,27 @@ def _equalities(subject: Term, entries: Sequence[Term]) -> list[Term]:
     ]
 
 
-def _reached(stride: Stride, routes: list[Route], starts: Types, among: Types) -> list[EntityType]:
+def _reached(
+    stride: Stride, routes: list[Route], starts: Types, among: Types, hops: int | None = None
+) -> list[EntityType]:
     """The types, of `among`, in which a stride along these routes could end."""
     reached: set[EntityType] = set()
     frontier, through = starts, [*stride.passable, *among]
-    for _ in range(min(stride.high, len(through))):
+    for _ in range(len(through) if hops is None else min(hops, len(through))):
         ends = {end for route in routes if route.starts(frontier) for end in route.ends(through)}
         frontier = list(ends - reached)
         reached |= ends
     return [each for each in among if each in reached or (stride.low == 0 and each in starts)]
+
+
+def _too_short(stride: Stride) -> str:
+    left, right, hops = stride.left, stride.right, stride.high + 1
+    while not _reached(stride, stride.routes, left.types, right.types, hops):
+        hops += 1
+    return (
+        f"{_labels(left)} and {_labels(right)} are at least {hops} hops apart, so nothing "
+        f"matches within {stride.high}. Give a bound such as *..{hops}."
+    )
 
 
 def _labels(place: Place) -> str:
