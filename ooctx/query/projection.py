@@ -1,5 +1,6 @@
 """Planning WITH and RETURN."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ooctx.errors import QueryError, quote
@@ -115,8 +116,11 @@ class Projector:
         scope = self.before
         keys: dict[int, Expr] = {}
         known: dict[Term, Expr] = {}
-        for name, term in items.items():
-            if term not in known and not any(map(is_aggregate, term.walk())):
+        plain = [(name, it) for name, it in items.items() if not any(map(is_aggregate, it.walk()))]
+        written, free = {it for _, it in plain}, scope.variables.keys() - scope.outer.keys()
+        implied = [(n, key) for n, it in items.items() for key in _implied_keys(it, written, free)]
+        for name, term in plain + implied:
+            if term not in known:
                 key = compile_term(scope, term)
                 slot = scope.new_slot(name, key.type)
                 keys[slot], known[term] = key, variable(slot, key.type)
@@ -182,6 +186,22 @@ class Projector:
         order = [(min(key.reads), down) for key, (_, down) in zip(keys, clause.order, strict=True)]
         written = [text(term) + " descending" * down for term, down in clause.order]
         self.steps.append(ordering.sort(", ".join(written + words), order, carried, page))
+
+
+def _implied_keys(term: Term, written: set[Term], free: set[str]) -> Iterator[Term]:
+    """The variables and properties beside an aggregate, such as `total` in `count(*) / total`."""
+    if term in written or is_aggregate(term):
+        return
+    root = term
+    while root.op == "property" and root not in written:
+        root = root.args[0]
+    if root.op == "variable" and root.value in free and root not in written:
+        yield term
+        return
+    if term.op in ("comprehension", "quantifier", "reduce"):  # whose own variables are no keys
+        free = free - {*([term.value] if isinstance(term.value, str) else term.value)}
+    for argument in term.args:
+        yield from _implied_keys(argument, written, free)
 
 
 def _count(start: Frame, value: Expr, word: str) -> int:
