@@ -1,6 +1,7 @@
 """Binding comparisons and IN: what a string means beside a time, and what an index could answer."""
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 from ooctx.errors import QueryError, quote, suggest
@@ -40,14 +41,15 @@ def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
         if subject.stored and its_symbol and symbol != "<>"
     ]
     first, second, fixed = left.evaluate, right.evaluate, not right.reads
-    return Expr(
-        lambda frame: values.compare(
-            frame.run, first(frame), second(frame), symbol, constant=fixed
-        ),
-        BOOLEAN,
-        reads_of(left, right),
-        tests=tuple(tests),
-    )
+    unknown = "any" in (left.type.kind, right.type.kind) and not (left.stored or right.stored)
+
+    def evaluate(frame: Frame) -> Column:
+        one, other = first(frame), second(frame)
+        if unknown:
+            one, other = _beside(other, one), _beside(one, other)
+        return values.compare(frame.run, one, other, symbol, constant=fixed and not unknown)
+
+    return Expr(evaluate, BOOLEAN, reads_of(left, right), tests=tuple(tests))
 
 
 def member(scope: Scope, term: Term, item: Expr, choices: Expr) -> Expr:
@@ -103,6 +105,20 @@ def _read_as(known: Type, other: Expr) -> Expr:
         return converted if other.reads else converted * frame.size
 
     return Expr(evaluate, ANY, other.reads)
+
+
+def _beside(others: Column, column: Column) -> Column:
+    """`_read_as`, where only the values show which are times."""
+    if str not in values.types_in(column):
+        return column
+
+    def read(other: Any, value: Any) -> Any:
+        if type(value) is str and (parse := _PARSERS.get(values.kind_of(other))):
+            with suppress(ValueError, OverflowError):
+                return parse(value)
+        return value
+
+    return list(map(read, others, column))
 
 
 def _parsed(kind: str, text: str) -> Any:
