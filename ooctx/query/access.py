@@ -86,6 +86,8 @@ def _type_of(scope: Scope, term: Term, holder: Type) -> Type:
         case "map" if holder.message:
             return _field_type(scope, term, holder.message.name, [holder.message])
         case "map":
+            if holder.item.message and term.value in holder.item.message.fields:
+                scope.notice(term, f"looks for a key. Write map[key].{term.value} for the field.")
             return holder.item
         case "datetime" | "date" | "duration":
             timed = holder.kind != "duration"

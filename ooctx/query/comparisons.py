@@ -24,7 +24,11 @@ def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
     symbol = term.value
     for known, other in ((left, term.args[1]), (right, term.args[0])):
         _check_literal(scope, known.type, other, exact=symbol in ("=", "<>"))
-    if left.type.kind == right.type.kind == "node" and symbol in ("=", "<>"):
+    if any(side.op == "literal" and side.value[1] is None for side in term.args):
+        scope.notice(term, "is always null. Use IS NULL or IS NOT NULL.")
+    if left.type.kind == right.type.kind == "node" and symbol not in ("=", "<>"):
+        scope.notice(term, "is always null, since nodes have no order. Compare token() of each.")
+    elif left.type.kind == right.type.kind == "node":
         same = operator.eq if symbol == "=" else operator.ne
         return Expr(
             lambda frame: values.strict(same, (left.bare(frame), right.bare(frame)), True),
@@ -54,7 +58,7 @@ def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
 
 def member(scope: Scope, term: Term, item: Expr, choices: Expr) -> Expr:
     _check_literal(scope, choices.type.item, term.args[0], exact=True)
-    for choice in term.args[1].args if term.args[1].op == "list" else ():
+    for choice in term.args[1].args if term.args[1].op == "list" else term.args[1:]:
         _check_literal(scope, item.type, choice, exact=True)
     item, choices = _read_as(choices.type.item, item), _read_as(item.type, choices)
     tests = [Test(item.stored, "in", choices)] if item.stored else []
@@ -69,21 +73,49 @@ def member(scope: Scope, term: Term, item: Expr, choices: Expr) -> Expr:
 
 def _check_literal(scope: Scope, known: Type, term: Term, *, exact: bool) -> None:
     """Object to a literal that a value of the known type could never equal."""
+    if term.op == "parameter" and known.field and exact:
+        scope.context.compared.append((term.value, known))
     if term.op != "literal" or (value := term.value[1]) is None:
         return
-    field = known.field
-    if field and field.enum and exact and value not in (members := field.enum.names.values()):
-        short = field.enum.names.get(field.enum.numbers.get(value, value))
-        advice = f"Write '{short}'." if short else suggest(value, members)
-        raise scope.error(term, f"{quote(value)} is not a value of {field.name}. {advice}")
+    if exact and (fault := _outside_enum(known, value)):
+        raise scope.error(term, fault)
     if known.kind in _PARSERS and type(value) is str:
         try:
             _parsed(known.kind, value)
         except QueryError as error:
             raise scope.error(term, str(error)) from None
-    elif field and not known.may_be(kind := values.kind_of(value)):
-        notice = f"{field.name} is a {known.kind}, so it never matches the {kind} {quote(value)}."
+    elif notice := _of_another_kind(known, value):
         scope.context.notices.append(notice)
+
+
+def mismatch(known: Type, parameter: Any) -> str | None:
+    """Why a field can't equal a parameter, or one in a list of them."""
+    if values.KINDS[type(parameter)] == known.kind and not (known.field and known.field.enum):
+        return None
+    for value in parameter if type(parameter) is list else (parameter,):
+        if value is not None and (
+            notice := _of_another_kind(known, value) or _outside_enum(known, value)
+        ):
+            return notice
+    return None
+
+
+def _outside_enum(known: Type, value: Any) -> str | None:
+    field = known.field
+    if not field or not field.enum or value in (members := field.enum.names.values()):
+        return None
+    short = field.enum.names.get(field.enum.numbers.get(value, value))
+    advice = f"Write '{short}'." if short else suggest(value, members)
+    return f"{quote(value)} is not a value of {field.name}. {advice}"
+
+
+def _of_another_kind(known: Type, value: Any) -> str | None:
+    kind = values.kind_of(value)
+    if kind == known.kind or known.kind == "any" or not known.field:
+        return None
+    if known.kind in _PARSERS and kind in ("string", "date", "datetime"):
+        return None
+    return f"{known.field.name} is a {known.kind}, so it never matches the {kind} {quote(value)}."
 
 
 def _read_as(known: Type, other: Expr) -> Expr:

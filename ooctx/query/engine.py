@@ -7,6 +7,7 @@ from typing import Any
 from ooctx.errors import QueryError
 from ooctx.graph.snapshot import Snapshot
 from ooctx.query import boundary
+from ooctx.query.comparisons import mismatch
 from ooctx.query.frame import Frame, explain, flow
 from ooctx.query.limits import Limits, Run, exceeded, too_deep
 from ooctx.query.parser import parse_query
@@ -102,6 +103,9 @@ def run(
             return Result(["plan"], lines, snapshot.revision, plan.notices.copy())
         values = boundary.parameters(plan.context.source, plan.context.parameters, params, limits)
         execution = Run(snapshot, values, limits, cancelled)
+        for name, known in plan.context.compared:
+            if (notice := mismatch(known, values[name])) and notice not in execution.notices:
+                execution.notices.append(notice)
         rows = boundary.rows(execution, *plan.execute(execution), entities)
     except RecursionError:  # from hundreds of clauses, or a value that reduce() nested
         raise too_deep() from None

@@ -29,6 +29,7 @@ _INSTEAD = {
     "datediff": "Use duration.inDays(from, to).days.",
     "shortestpath": "It belongs in MATCH: MATCH p = shortestPath((a)-[*..6]-(b)).",
 }
+_NOT_TEXT = {"list": "Use x IN list.", "map": "Test one of its fields."}
 
 
 def compile_term(scope: Scope, term: Term) -> Expr:
@@ -187,6 +188,9 @@ def _is_null(scope: Scope, term: Term) -> Expr:
 
 def _text_test(scope: Scope, term: Term) -> Expr:
     text, part = _operands(scope, term)
+    if not text.type.may_be("string"):
+        advice = _NOT_TEXT.get(text.type.kind, "Use toString().")
+        scope.notice(term.args[0], f"is a {text.type.kind}, so a test of text is null. {advice}")
     result = _applied(partial(operators.text_test, word=term.value), BOOLEAN, text, part)
     if term.value == "STARTS" and text.stored:
         return replace(result, tests=(Test(text.stored, "starts", part),))

@@ -114,6 +114,8 @@ class Shape:
     def _new_place(self, name: str, node: NodePattern) -> Place:
         earlier = self.outside.variables.get(name)
         if earlier is None:
+            if not node.labels and any(each.name == name for each in self._everything):
+                self.context.notices.append(f"({name}) is any node. For the label: (:{name}).")
             ordinary = [each for each in self._everything if not each.built_in]
             return Place(name, self.context.identity(name), ordinary, node.start)
         if not earlier.type.may_be("node"):
@@ -167,7 +169,9 @@ class Shape:
             ]
 
     def _check_relations(self, stride: Stride) -> None:
-        links = self.context.schema.links
+        links, named = self.context.schema.links, stride.written.variable
+        if not stride.written.relations and any(link.relation == named for link in links):
+            self.context.notices.append(f"[{named}] is any edge. For the relation: [:{named}].")
         for name in stride.written.relations:
             if all(link.relation != name.text for link in links):
                 own = (link.relation for link in links if not link.source.built_in)

@@ -97,6 +97,9 @@ def _unwind(scope: Scope, clause: Unwind) -> tuple[Step, Scope]:
     if name in scope.variables:
         raise scope.context.source.error(position, f"{name} is taken. Choose another name.")
     items = compile_term(scope, clause.items)
+    if items.type.kind == "map":
+        advice = "For its values, unwind [key IN keys(map) | map[key]]."
+        scope.notice(clause.items, f"is a map, so UNWIND gives it whole. {advice}")
     if items.type.kind != "list":  # then it is its own one item, of no known type
         items = replace(items, type=list_of(ANY), slot=None)
     after, slot = scope.declare(name, items.type.item)

@@ -74,6 +74,7 @@ class Context:
     subquery: Callable[[Scope, Term], Expr]  # the planner, which itself needs expressions
     parameters: dict[str, int] = field(default_factory=dict)  # where each is first used
     notices: list[str] = field(default_factory=list)
+    compared: list[tuple[str, Type]] = field(default_factory=list)  # parameters beside fields
     subplans: list[tuple[str, list[Step]]] = field(default_factory=list)  # for EXPLAIN
     identities: dict[int, str] = field(default_factory=dict)  # slots of nodes, edges, row numbers
     # For each label and property, what it may stand for. The reader must be able to see one.
@@ -108,6 +109,9 @@ class Scope:
 
     def error(self, term: Term, message: str) -> QueryError:
         return self.context.source.error(term.start, message)
+
+    def notice(self, term: Term, remark: str) -> None:
+        self.context.notices.append(f"{quote(self.text(term))} {remark}")
 
     def text(self, term: Term) -> str:
         return self.context.source.of(term)
