@@ -180,6 +180,9 @@ class Projector:
         if not clause.order:
             self.steps += [ordering.cut(", ".join(words).capitalize(), page)] if words else []
             return
+        for term, _ in clause.order:
+            if term.op == "literal":
+                raise visible.error(term, "A constant sorts nothing. Order by the column's name.")
         keys = [self._in_slot("key", compile_term(visible, term)) for term, _ in clause.order]
         self._compute(reads_of(*keys))
         carried = (needed - self._pending.keys()) | reads_of(*self._pending.values())
