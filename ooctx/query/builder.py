@@ -50,23 +50,28 @@ class Builder:
         if tree.data == "unwind":
             items, name = tree.children
             return Unwind(self.term(items), Name(str(name), name.start_pos), start)
+        if tree.data == "sorting":  # on its own, it is WITH * ORDER BY
+            *sorts, page = tree.children
+            return self.paged(Projection(False, (), start, star=True), sorts, page)
         distinct, items, order, page, *where = tree.children
         star = items.children[0] == "*"
-        skip, limit = (None if bound is None else self.term(bound) for bound in page.children)
-        return Projection(
+        projection = Projection(
             final=tree.data == "return",
             items=tuple(self.item(it, tree.data == "return") for it in items.children[star:]),
             start=start,
             star=star,
             distinct=distinct is not None,
-            order=tuple(
-                (self.term(key), direction is not None and direction.type == "DESC")
-                for key, direction in (sort.children for sort in order.children)
-            ),
-            skip=skip,
-            limit=limit,
             where=self.optional(where[0]) if where else None,
         )
+        return self.paged(projection, order.children, page)
+
+    def paged(self, projection: Projection, sorts: list[Tree], page: Tree) -> Projection:
+        skip, limit = (None if bound is None else self.term(bound) for bound in page.children)
+        order = tuple(
+            (self.term(key), direction is not None and direction.type == "DESC")
+            for key, direction in (sort.children for sort in sorts)
+        )
+        return replace(projection, order=order, skip=skip, limit=limit)
 
     def item(self, tree: Tree, final: bool) -> tuple[str, Term]:
         expression, alias = tree.children
