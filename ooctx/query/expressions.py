@@ -302,7 +302,8 @@ def _function(scope: Scope, term: Term, name: str) -> Expr:
         if "any" not in kinds and not operand.type.may_be(*kinds, "number" * ("integer" in kinds)):
             raise scope.error(argument, f"{function.usage(name)} can't take a {operand.type.kind}.")
     first = operands[0]
-    if function is FUNCTIONS["token"] and first.slot is not None and first.type.kind == "node":
+    names_node = name in ("token", "id", "elementId")
+    if names_node and first.slot is not None and first.type.kind == "node":
         return Expr(first.bare, types.STRING, first.reads, stored=Stored(first.slot, ()))
     gives = function.gives if isinstance(function.gives, Type) else function.gives(first.type)
     return _applied(partial(function.apply, name=name), gives, *operands)

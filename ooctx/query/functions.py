@@ -162,6 +162,14 @@ def _range_size(start: int, end: int, step: int = 1) -> int:
     return 2 * max(0, (end - start) // (step or 1) + 1)  # each integer is an object too
 
 
+def _identity(value: Any) -> str:
+    """A node's token, or a text that tells an edge from every other."""
+    if type(value) is Node:
+        return str(value)
+    link, source, target, nth = value
+    return f"{source} {link.name} {target} {nth}"
+
+
 def _labels(run: Run, nodes: Column) -> Column:
     return [node and [run.snapshot.schema.type_of(node).name] for node in nodes]
 
@@ -190,14 +198,14 @@ def _end(which: int) -> Callable[[Sequence[Any]], Any]:
 
 
 _TIME = "datetime|date"
-_token = Function(str, "node", STRING)
+_id = Function(_identity, "node|edge", STRING)
 _to_time = Function(temporal.to_time, f"string|map|{_TIME}", DATETIME)
 
 FUNCTIONS: dict[str, Function] = {
     # Nodes, edges and paths
-    "token": _token,
-    "id": _token,
-    "elementId": _token,
+    "token": Function(str, "node", STRING),
+    "id": _id,
+    "elementId": _id,
     "labels": Function(_labels, "node", list_of(STRING), columnar=True),
     "type": Function(lambda edge: edge[0].relation, "edge", STRING),
     "startNode": Function(lambda edge: Node(edge[1]), "edge", types.NODE),
