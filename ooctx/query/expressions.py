@@ -217,6 +217,14 @@ def _sign(scope: Scope, term: Term) -> Expr:
     return _applied(partial(operators.signed, symbol=term.value), Type(operand.type.kind), operand)
 
 
+def _property(scope: Scope, term: Term) -> Expr:
+    (holder,) = term.args
+    calendar = term.value in ("years", "quarters", "months")
+    if calendar and holder.op == "call" and holder.value == "duration.between":
+        holder = replace(holder, value="duration.inmonths")  # an exact time has no months
+    return access.read(scope, term, compile_term(scope, holder))
+
+
 def _index(scope: Scope, term: Term) -> Expr:
     holder = compile_as(scope, term.args[0], "list", "map", "node", "edge")
 
@@ -352,7 +360,7 @@ _FORMS: dict[str, Callable[[Scope, Term], Expr]] = {
     "text_test": _text_test,
     "arithmetic": _arithmetic,
     "sign": _sign,
-    "property": lambda scope, term: access.read(scope, term, *_operands(scope, term)),
+    "property": _property,
     "has_label": lambda scope, term: access.has_label(
         scope, term, compile_as(scope, term.args[0], "node", "edge")
     ),

@@ -81,7 +81,8 @@ def to_time(value: Any) -> datetime:
     if isinstance(value, dict):
         return _time_from_parts(value)
     try:
-        time = datetime.fromisoformat(value)
+        short = re.fullmatch("[0-9]{4}(-[0-9]{2})?", value)
+        time = datetime.fromisoformat(f"{value}-01-01"[:10] if short else value)
     except ValueError:
         raise ValueError(
             f"{quote(value)} is not a time. Write '2026-03-01' or '2026-03-01T09:30:00Z'"
@@ -94,6 +95,9 @@ def to_date(value: Any) -> date:
 
 
 def _time_from_parts(parts: dict[str, Any]) -> datetime:
+    parts = dict(parts)
+    if parts.pop("timezone", "UTC") not in ("UTC", "Z", "+00:00"):
+        raise ValueError("for a zone other than UTC, write '2026-03-01T09:30:00+02:00'")
     _check_parts(parts, [*_FIRST, *_EPOCH_UNITS], (int,))
     for name, unit in _EPOCH_UNITS.items():
         if name in parts:
