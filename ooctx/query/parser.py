@@ -34,6 +34,12 @@ _HINTS = {
     "HAVING": "Filter groups with WITH: WITH c, count(*) AS n WHERE n > 1 RETURN c, n.",
     "SELECT": "This is Cypher, not SQL: MATCH (n:Label) WHERE n.x = 1 RETURN n.y.",
     "LIKE": "Use STARTS WITH, ENDS WITH, CONTAINS or =~.",
+    "ILIKE": "Use toLower() with STARTS WITH, ENDS WITH or CONTAINS.",
+    "JOIN": "Join with a pattern: MATCH (a)-[:RELATION]->(b).",
+    "SKIP": "SKIP goes in WITH or RETURN, before LIMIT.",
+    "LIMIT": "LIMIT ends a WITH or RETURN. After WHERE, write WITH * LIMIT 5.",
+    "SHOW": "Use describe for the schema.",
+    "|": "Join strings and lists with +, and conditions with OR.",
     "BETWEEN": "Write low <= x <= high.",
     "NOT": "NOT goes before the whole test: NOT x IN [1, 2].",
     "NULLS": "Nulls sort last, and first under DESC. To move them, order by x IS NULL first.",
@@ -122,10 +128,26 @@ def _unexpected(source: Source, lexemes: list[Lexeme], at: int, expected: set[st
         return source.error(lexeme.start, message)
     found = "end of the query" if lexeme.kind == "$END" else None
     found = found or quote(source.text[lexeme.start : lexeme.end])
-    advice = _HINTS.get(lexeme.key) or f"Expected {_describe(expected)}."
-    if lexeme.key == ">" and lexemes[at - 1].key == "-":
-        advice = "An edge is written -[:RELATION]-> or -->."
+    advice = _habit(lexemes, at) or _HINTS.get(lexeme.key) or f"Expected {_describe(expected)}."
     return source.error(lexeme.start, f"Unexpected {found}. {advice}")
+
+
+def _habit(lexemes: list[Lexeme], at: int) -> str | None:
+    """Advice for a form from another language, which shows only in what came before."""
+    match [lexeme.key for lexeme in lexemes[max(0, at - 6) : at + 1]]:
+        case [*_, "-", ">"]:
+            return "An edge is written -[:RELATION]-> or -->."
+        case [*_, "IN", "(", _, ","]:
+            return "A list has square brackets: x IN [1, 2]."
+        case [*_, ".", "*"]:
+            return "Return the variable itself, or properties() of it."
+        case [*_, "=" | "<" | ">" | "<=" | ">=" | "<>", ":"] | [*_, "=", "{", _, "}"]:
+            return "A parameter is written $name."
+        case [*_, "{" | ",", _, "."]:
+            return "A key is one name. Test a nested field in WHERE: n.address.zip = '1'."
+        case [*before, "AS"] if "CAST" in before:
+            return "Convert with toInteger(), toFloat() or toString()."
+    return None
 
 
 def _describe(expected: set[str]) -> str:

@@ -146,8 +146,14 @@ class Scope:
             advice = (
                 "WITH, DISTINCT and aggregation keep only what they list, so add it to that list."
             )
+        elif owners := [
+            owner
+            for owner in self.names
+            if any(name in each.fields for each in self.variables[owner].type.entities)
+        ]:
+            advice = f"For the property, write {owners[0]}.{name}."
         else:
-            advice = suggest(name, self.names) if self.names else "A string needs quotes."
+            advice = f"{suggest(name, self.names)} " * bool(self.names) + "A string needs quotes."
         raise self.error(term, f"The variable {quote(name)} is not defined here. {advice}")
 
 
