@@ -15,7 +15,7 @@ STYLES = [
 PANELS = {
     "tokens": "Tokens a step",
     "current": "Needed values that it holds",
-    "outdated": "Needed values of which it\nholds an outdated version",
+    "outdated": "Needed values whose old\nversions are there too",
 }
 
 

@@ -135,7 +135,7 @@ class Loop:
         import openai
 
         agent, state, output = self._agent, self._state, self._settings.share("output")
-        options = agent._options | {self._settings.output_parameter: output}
+        options: dict[str, Any] = {**agent._options, self._settings.output_parameter: output}
         if agent._definitions:
             options["tools"] = agent._definitions
         compactor = Compactor(self._count, agent._summarizer, self._journal.archive)
