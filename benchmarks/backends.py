@@ -8,8 +8,6 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from langgraph.store.postgres import PostgresStore
-
 import ooctx
 from benchmarks.report import Row, compared, interleaved
 from tests.databases import PostgreSQL, Redis
@@ -59,6 +57,8 @@ def _customer(key):
 
 
 def _saves(name, url, saves):
+    from langgraph.store.postgres import PostgresStore  # here, so that no writer's process loads it
+
     schema, saved = _schema(), {}
     with ExitStack() as stack:
         alone, *pair = (
