@@ -153,8 +153,6 @@ def _layout(field: Field) -> str:
     if element.message_type and not field.message:
         one = element.message_type.name
     if field.options.blob:
-        one = f"{one} in a blob"
-    if field.options.blob:
         one = f"{one} as a blob"
     if field.kind is Kind.DECIMAL:
         one = f"{one} with {field.scale} decimals"
