@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -22,7 +22,7 @@ class Function:
             raise InvalidEntity(f"`functions` takes plain functions and methods, not {function!r}.")
         self.name = free_name(function.__name__, ())
         try:
-            self._adapter: TypeAdapter[Any] = TypeAdapter(function)
+            self._adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, function))
             parameters = self._adapter.json_schema()
         except PydanticUserError as error:
             raise InvalidEntity(f"{self.name} takes an argument that JSON can't give.") from error

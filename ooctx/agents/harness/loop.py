@@ -261,7 +261,7 @@ class Loop:
                 handoff = self._store.handoff(
                     tokens, task, depth=agent.settings.depth, request_id=self._request_id(position)
                 )
-                task = f"Do what the note of {handoff} asks. Then answer with a short summary."
+                task += f"\n\nThe context is {handoff}. When done, answer with a short summary."
                 loop = Loop.start(agent, journal, task, handoff, parent=own.run)
         except Unavailable:
             raise
