@@ -111,7 +111,7 @@ class Shape:
         if self.field.repeated:
             return f"[{' '.join(self._one(item, holder) for item in value)}]"
         if self.field.map_key is not None:
-            return f"{{{' '.join(self._pair(*pair, holder) for pair in value.items())}}}"
+            return f"{{{' '.join(self._pair(k, v, holder) for k, v in value.items())}}}"
         return self._one(value, holder)
 
     def alone(self, cell: str) -> str:
