@@ -87,26 +87,50 @@ def _retail(folder, count, scale):
 
     with _imported(folder / "retail") as store:
         totals = _sizes(store, "user", {"depth": 1}, nest, count, scale)
-    return _size_rows("Each retail user with orders", totals, 0.70)
+    work, own = "Each retail user with orders", _source_tokens(folder / "retail", count, scale)
+    figures = f"{totals['pack']:,} tokens", f"the source files' compact JSON: {own:,}"
+    return [*_size_rows(work, totals, 0.70), Row(work, *figures, f"{totals['pack'] / own:.3f}")]
+
+
+def _source_tokens(folder, count, scale):
+    """The same users as their files have them, less the sensitive field that a pack leaves out."""
+    users, orders = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("users", "orders"))
+    total = 0
+    for key in _part(sorted(users), scale):
+        for method in users[key]["payment_methods"].values():
+            method.pop("last_four", None)
+        placed = [order for order in orders.values() if order["user_id"] == key]
+        total += count(PEERS["compact JSON"](users[key] | {"placed_orders": placed}))
+    return total
+
+
+def _part(items, scale):
+    return items[: max(1, round(len(items) * scale))]
 
 
 def _sizes(store, prefix, view, nest, count, scale):
-    """The peers get just the values that the pack shows: none sensitive, unset or an empty list."""
-    totals, roots = Counter(), [root.ctx.token for root in store.find(prefix)]
-    for root in roots[: max(1, round(len(roots) * scale))]:
+    """The peers get just the values that the pack shows, so none that is sensitive."""
+    totals, roots = Counter(), sorted(root.ctx.token for root in store.find(prefix))
+    for root in _part(roots, scale):
         options = {"budget": 10**6, "tokenizer": ENCODING, **view}
         pack = store.pack(root, **options)
         assert not pack.omitted
         listed = json.loads(store.pack(root, format="json", **options).text)["entities"]
-        data = nest(root, {entity["token"]: _set_only(entity["fields"]) for entity in listed})
+        whole = {entity["token"]: entity["fields"] for entity in listed}
+        # TOON makes a table only of flat rows with the same fields, so a peer gets its best form.
+        forms = [form(root, each) for form in (nest, _flat) for each in (whole, _set_only(whole))]
         totals["pack"] += count(pack.text)
-        totals.update({name: count(encode(data)) for name, encode in PEERS.items()})
-        totals["TOON, unset as null"] += count(
-            toon_format.encode(nest(root, {each["token"]: each["fields"] for each in listed}))
-        )
-    # TOON makes a table only of rows with the same fields, so it gets the better of the two.
-    totals["TOON"] = min(totals["TOON"], totals.pop("TOON, unset as null"))
+        for name, encode in PEERS.items():
+            totals[name] += min(count(encode(data)) for data in forms)
     return totals
+
+
+def _flat(root, entities):
+    lists = {}
+    for token, fields in entities.items():
+        if token != root:
+            lists.setdefault(f"{token.partition(':')[0]}s", []).append(fields)
+    return {root.partition(":")[0]: entities[root], **lists}
 
 
 def _set_only(value):
