@@ -80,6 +80,12 @@ def _messages(old: MessageType, new: MessageType, seen: set[Any]) -> Iterator[St
         subject, earlier = f"{new.name}.{field.name}", was.get(number)
         if earlier is None:
             yield Step("add", f"field {subject}")
+        elif (namesake := old.fields.get(field.name, earlier)) is not earlier:
+            yield Step(
+                "refuse",
+                f"{field.location}: it is stored as number {namesake.descriptor.number}, and "
+                f"{number} holds {earlier.name}. Keep the numbers, or rename one field at a time.",
+            )
         elif _layout(earlier) != _layout(field):
             yield Step(
                 "refuse",

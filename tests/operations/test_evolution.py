@@ -153,6 +153,7 @@ def test_an_old_reader_does_without_an_index_that_was_dropped(place, edition, ol
         ({"int32 age = 5": "repeated int32 age = 5"}, "number 5 held int32"),
         ({"/*city*/": "[(ooctx.field).blob = true]"}, "can't hold string as a blob"),
         ({"int32 age = 5": "int32 age = 6"}, "reserved 5"),
+        ({"city = 2": "city = 4", "team_id = 4": "team_id = 2"}, "stored as number 2, and 4 holds"),
         ({"TIER_GOLD = 1": "TIER_IRON = 1; TIER_GOLD = 2"}, "GOLD is stored as 1"),
         ({"/*city*/": "[(ooctx.field).key = true]"}, "key can't change"),
         ({"message Team { option (ooctx.entity) = {};": "message Team {"}, "team:red"),
