@@ -172,16 +172,15 @@ class EmbeddedStore(ContextStore):
 
     def _pack(self, request: PackRequest) -> Pack:
         if self._policy and (required := self._policy.role.require):
-            snapshot = self._snapshot()
+            snapshot, roots = self._snapshot(), list(request.roots)
             for path in required:
-                if not matching(snapshot, path):
+                if not (found := matching(snapshot, path)):
                     name = self._policy.role.name
                     raise NotFound(
                         f"Every pack for {name} must hold the fact {path}, which isn't set."
                     )
-            request = dataclasses.replace(
-                request, roots=(*dict.fromkeys([*request.roots, *required]),)
-            )
+                roots += [fact.token for fact in found]  # as roots, they are never left out
+            request = dataclasses.replace(request, roots=(*dict.fromkeys(roots),))
         return super()._pack(request)
 
     def _write(self, command: Command, options: WriteOptions) -> Any:

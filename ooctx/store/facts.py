@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx import tokens
 from ooctx.context.facts import FACT, check_glob, check_path, checked_value
-from ooctx.errors import Conflict, NotFound, quote
+from ooctx.errors import AlreadyExists, Conflict, NotFound, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.composing import check_share, lifetime_of
 
@@ -106,7 +106,14 @@ class Facts(MutableMapping[str, Any]):
             fact.value, fact.expire_time = value, store.now + lifetime if lifetime else None
             if importance is not None:
                 fact.importance = importance
-            return store.save(fact)
+            try:
+                return store.save(fact)
+            except AlreadyExists:  # to a role that may write it but not read it
+                if version is not None:
+                    raise
+                fields = {"value": value, "expire_time": fact.expire_time}
+                weight = {} if importance is None else {"importance": importance}
+                return store.update(self.token(path), fields | weight)
 
         return self._store._atomically(write, options)
 
