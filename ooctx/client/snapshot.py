@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot, Tokens
-from ooctx.schema.model import Index
+from ooctx.schema.model import Index, Link
 from ooctx.schema.ordering import from_micros
 from ooctx.v1.common_pb2 import Moment
 
@@ -57,6 +57,10 @@ class RemoteSnapshot(Snapshot):
         limit: int | None = None,
     ) -> Tokens:
         return self._read(index, 1, limit, range={"low": low, "high": high})[0]
+
+    def targets(self, link: Link, sources: Sequence[str]) -> Sequence[Tokens]:
+        """Even a strong link's target may be hidden, by a role that only the server knows of."""
+        return self._only_existing(self._named_targets(link, sources))
 
     def _read(self, index: Index, answers: int, limit: int | None, **which: Any) -> list[Tokens]:
         found: list[list[str]] = [[] for _ in range(answers)]

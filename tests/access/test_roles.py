@@ -327,3 +327,10 @@ def test_a_role_cannot_set_the_clock_that_its_rule_reads(store, schema):
     assert store.as_role(press).at(later).find("order") == []
     assert store.at(later).as_role(press).find("order") == []
     assert store.as_role(press).query("MATCH (o:Order) RETURN o", at=later).rows == []
+
+
+def test_the_graph_has_no_edge_to_a_hidden_node(shop, support):
+    shop.link("order:mine", "SHIPPED_VIA", "shipper:1")
+    graph = support.graph
+    assert list(graph.successors("order:mine")) == ["customer:ann"]
+    assert "shipper:1" not in graph
