@@ -43,6 +43,7 @@ from ooctx.schema.model import Link, Transition
 log = logging.getLogger("ooctx")
 
 _TOKEN = re.compile(r"[\w.]+:\S*[^\s.,:]")
+_TALLY = re.compile(r", another entity| and \d+ more")
 
 
 class GuardedUnit(Unit):
@@ -280,6 +281,8 @@ class GuardedUnit(Unit):
             if self._is_secret(token) or not self.view.shows(entity_type, state):
                 return InvalidTransition("The state machine doesn't allow that now.", allowed=[])
         text = _TOKEN.sub(lambda m: "another entity" if self._is_secret(m[0]) else m[0], str(error))
+        if error.details.get("code") == "still_linked":
+            text = _TALLY.sub("", text)
         details = {
             k: v for k, v in error.details.items() if not (k == "token" and self._is_secret(v))
         }

@@ -334,3 +334,13 @@ def test_the_graph_has_no_edge_to_a_hidden_node(shop, support):
     graph = support.graph
     assert list(graph.successors("order:mine")) == ["customer:ann"]
     assert "shipper:1" not in graph
+
+
+def test_a_refused_delete_doesnt_count_hidden_rows(shop, schema):
+    clerk, told = shop.as_role(Role("clerk", read=["customer"], write=["customer"])), set()
+    for _ in range(5):
+        with pytest.raises(ooctx.Refused) as linked:
+            clerk.delete("customer:ann")
+        told.add(str(linked.value))
+        shop.save(schema.Order(customer_id="ann"))
+    assert len(told) == 1
