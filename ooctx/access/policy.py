@@ -7,7 +7,7 @@ from typing import Any
 from ooctx import tokens
 from ooctx.access import masks
 from ooctx.access.grants import FACT, Cover, Grants, named_types, reaches
-from ooctx.access.role import Role
+from ooctx.access.role import Role, check_taken
 from ooctx.errors import Error, NotFound, PermissionDenied, SchemaError, quote, suggest
 from ooctx.graph.overlay import Empty
 from ooctx.graph.record import Record
@@ -23,6 +23,7 @@ ALIAS = "ctx.alias"
 
 class Policy:
     def __init__(self, schema: Schema, role: Role, params: Mapping[str, Any]) -> None:
+        check_taken(role, params)
         self.schema, self.role, self.params = schema, role, dict(params)
         self.fields_key = (role.read, role.call, role.require)  # all that `cover` depends on
         self._calls: set[tuple[EntityType, str]] = set()

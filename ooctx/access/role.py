@@ -1,9 +1,9 @@
 """A role as its author writes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ooctx.errors import SchemaError
+from ooctx.errors import InvalidEntity, SchemaError
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,21 @@ class Role:
 
     def __post_init__(self) -> None:
         for name in ("read", "write", "call", "require"):
-            entries = getattr(self, name)
-            if isinstance(entries, str) or not all(isinstance(each, str) for each in entries):
+            given = getattr(self, name)
+            listed = isinstance(given, Iterable) and not isinstance(given, str)
+            entries = tuple(given) if listed else ()
+            if not listed or not _all_text(entries):
                 raise SchemaError(f"Role {self.name}: `{name}` is a list of strings.")
-            object.__setattr__(self, name, tuple(entries))
-        if not isinstance(self.where, Mapping):
-            raise SchemaError(f"Role {self.name}: `where` maps each type to a rule.")
+            object.__setattr__(self, name, entries)
+        if not isinstance(self.where, Mapping) or not _all_text(self.where.values()):
+            raise SchemaError(f"Role {self.name}: `where` maps each type to a rule, as text.")
         object.__setattr__(self, "where", dict(self.where))
+
+
+def check_taken(role: Role, params: Mapping[str, object]) -> None:
+    if not isinstance(role, Role) or not isinstance(params, Mapping):
+        raise InvalidEntity("as_role takes an ooctx.Role, and a dict of its parameters.")
+
+
+def _all_text(entries: Iterable[object]) -> bool:
+    return all(isinstance(each, str) for each in entries)

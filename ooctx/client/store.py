@@ -14,7 +14,7 @@ from typing import Any, Self, Unpack
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ooctx import wire
-from ooctx.access.role import Role
+from ooctx.access.role import Role, check_taken
 from ooctx.client import messages
 from ooctx.client.connection import Connection
 from ooctx.client.importing import send_tables
@@ -71,6 +71,7 @@ class RemoteStore(ContextStore):
         """The same store, with only the role's rights. The server enforces them."""
         if self._role:
             raise PermissionDenied("A store that has a role may not take another role.")
+        check_taken(role, params or {})
         encoded = wire.encode_map({"role": role, "params": params or {}})
         return self._as(self._actor, encoded.SerializeToString())
 

@@ -344,3 +344,13 @@ def test_a_refused_delete_doesnt_count_hidden_rows(shop, schema):
         told.add(str(linked.value))
         shop.save(schema.Order(customer_id="ann"))
     assert len(told) == 1
+
+
+def test_what_is_no_role_is_refused_by_name(store):
+    for arguments in (["support"], [SUPPORT, ["ann"]]):
+        with pytest.raises(ooctx.InvalidEntity, match="takes an ooctx.Role"):
+            store.as_role(*arguments)
+    for parts in ({"read": None}, {"read": "order"}, {"where": {"order": True}}):
+        with pytest.raises(ooctx.SchemaError, match=next(iter(parts))):
+            Role("r", **parts)
+    assert Role("r", read=iter(["order"])).read == ("order",)
