@@ -54,7 +54,8 @@ class Expr:
 
 def variable(slot: int, its_type: Type) -> Expr:
     def nodes(frame: Frame) -> Column:
-        return [token and Node(token) for token in frame[slot]]
+        tokens = frame[slot]  # rows share their nodes, which weigh far more than a reference
+        return list(map({token: Node(token) for token in set(tokens) if token}.get, tokens))
 
     evaluate: Evaluate = nodes if its_type.kind == "node" else lambda frame: frame[slot]
     return Expr(evaluate, its_type, frozenset({slot}), slot)

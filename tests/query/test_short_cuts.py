@@ -78,3 +78,17 @@ def test_the_cache_keeps_within_its_limit(tmp_path):
         finally:
             tracemalloc.stop()
     assert peak < limit
+
+
+def test_rows_that_hold_one_node_share_it(shop):
+    def peak(item):
+        query = f"MATCH (c:Customer) UNWIND range(1, 4000) AS n RETURN size(collect({item}))"
+        shop.query(query)
+        tracemalloc.start()
+        try:
+            assert shop.query(query).rows == [[20_000]]
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak("c") < 1.5 * peak("c.name")
