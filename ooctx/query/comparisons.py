@@ -53,7 +53,25 @@ def compare(scope: Scope, term: Term, left: Expr, right: Expr) -> Expr:
             one, other = _beside(other, one), _beside(one, other)
         return values.compare(frame.run, one, other, symbol, constant=fixed and not unknown)
 
-    return Expr(evaluate, BOOLEAN, reads_of(left, right), tests=tuple(tests))
+    result = Expr(evaluate, BOOLEAN, reads_of(left, right), tests=tuple(tests))
+    return _other_key(scope, left, right, result) if symbol == "<>" and fixed else result
+
+
+def _other_key(scope: Scope, subject: Expr, value: Expr, general: Expr) -> Expr:
+    """`n.id <> $id` as a comparison of tokens, which spares reading a key out of each."""
+    slot, path = subject.stored or (-1, ())
+    entities = scope.context.node_types.get(slot, ())
+    if [tuple(part.name for part in each.key) for each in entities] != [path] or len(path) != 1:
+        return general
+
+    def evaluate(frame: Frame) -> Column:
+        key, tokens = value.evaluate(frame)[0], frame[slot]
+        if type(key) is not (str if subject.type.kind == "string" else int) or not all(tokens):
+            return general.evaluate(frame)
+        token = entities[0].token((key,))
+        return [each != token for each in tokens]
+
+    return Expr(evaluate, BOOLEAN, general.reads)
 
 
 def member(scope: Scope, term: Term, item: Expr, choices: Expr) -> Expr:

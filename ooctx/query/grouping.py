@@ -89,6 +89,10 @@ def _accumulate(frame: Frame, call: Call, buckets: Buckets, states: dict[Any, An
     elif aggregate.ignores_duplicates:
         run.spend(bulk(run, column))
     fold, whole = aggregate.fold, len(buckets) == 1
+    if call.name == "sum" and types == {int} and not (nulls or whole or states):
+        item = column.__getitem__  # groups are often tiny, and a call of `fold` would dwarf each
+        states.update({key: sum(map(item, rows)) for key, rows in buckets.items()})
+        return
     for key, rows in buckets.items():
         values = (column[rows[0]],) if len(rows) == 1 else column if whole else pick(column, rows)
         if nulls:
