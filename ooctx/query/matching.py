@@ -41,6 +41,16 @@ def conjuncts(term: Term | None) -> list[Term]:
     return [part for each in term.args for part in conjuncts(each)] if term.op == "and" else [term]
 
 
+def _labels_required(term: Term) -> dict[str, set[str]]:
+    """The variable and the labels of `n:A` or `n:A OR n:B`."""
+    tests = term.args if term.op == "or" else (term,)
+    if not all(test.op == "has_label" and test.args == tests[0].args for test in tests):
+        return {}
+    (subject,) = tests[0].args
+    labels = {label.text for test in tests for label in test.value}
+    return {subject.value: labels} if subject.op == "variable" else {}
+
+
 class _Planner:
     """Greedy, and without statistics, so that a plan holds for as long as its schema does."""
 
@@ -53,8 +63,10 @@ class _Planner:
         self.unbound |= {place.slot for place in shape.places.values()}
         # Those not yet tested, with their text.
         self.conditions = dict.fromkeys(_no_edge_twice(self.strides), _EDGES_DIFFER)
+        self.labels: dict[str, set[str]] = {}  # those that WHERE allows a variable
         for term in chain.from_iterable(map(conjuncts, [*shape.conditions, where])):
             self.conditions[compile_condition(shape.scope, term)] = shape.scope.text(term)
+            self.labels |= _labels_required(term)
 
     def plan(self) -> list[Step]:
         places = self.shape.places.values()
@@ -98,7 +110,8 @@ class _Planner:
             for test in condition.tests
             if test.subject.slot == place.slot and test.value.reads.isdisjoint(self.unbound)
         ]
-        return [best_seek(entity, offers) for entity in place.types]
+        labels = self.labels.get(place.name)
+        return [best_seek(it, offers) for it in place.types if not labels or it.name in labels]
 
     def _cost(self, place: Place) -> tuple[int, bool, int]:
         filtered = any(each.reads & self.unbound == {place.slot} for each in self.conditions)

@@ -92,3 +92,12 @@ def test_rows_that_hold_one_node_share_it(shop):
             tracemalloc.stop()
 
     assert peak("c") < 1.5 * peak("c.name")
+
+
+def test_a_label_in_where_spares_the_other_types(shop):
+    query = "MATCH (n) WHERE (n:Customer OR n:Product) AND n.name > 'D' RETURN n.name"
+    assert sorted(shop.query(query).rows) == [["E"], ["Pot"], ["Tea"]]
+    assert shop.query(f"EXPLAIN {query}").rows[0] == ["Find n: scan Customer, scan Product"]
+    assert shop.query("MATCH (n:Order) WHERE n:Customer RETURN n").rows == []
+    query = "MATCH (a), (b:Parcel) WHERE a:Product OR b:Parcel RETURN count(*)"
+    assert shop.query(query).rows == shop.query("MATCH (a) RETURN count(*)").rows
