@@ -17,8 +17,10 @@ from langgraph.store.sqlite import SqliteStore
 
 import ooctx
 from benchmarks import peers
-from benchmarks.data import SCHEMA, Trade, import_into
+from benchmarks.data import SCHEMA, Trade
 from benchmarks.report import Row, compared, interleaved
+from ooctx.lifecycle.importing.rows import Rules
+from ooctx.transfer.files import import_files
 
 _MIB = 2**20
 
@@ -108,24 +110,33 @@ def _import(folder, small, large):
 
 
 def _import_alone(path, trade):
-    """Seconds of CPU, less those that making the rows takes, and the peak growth in bytes."""
-    process, done = psutil.Process(), Event()
-    import_into(":memory:", {"supplier": [{"id": 1}]})  # loads the code
+    """Seconds of CPU to import CSV files, as the peer does, and the peak growth in bytes."""
+    process, done, schema = psutil.Process(), Event(), ooctx.load(SCHEMA)
+    files = [(name, f"{path}-{name}.csv") for name in trade.tables()]
+    for (_, file), rows in zip(files, trade.tables().values(), strict=True):
+        peers.write_csv(Path(file), _cells(rows))
+    with ooctx.open(":memory:", schema) as store:
+        import_files(store, files[:1], Rules())  # loads the code
     sizes = [process.memory_info().rss]
 
     def sample():
         while not done.wait(0.05):
             sizes.append(process.memory_info().rss)
 
-    start = time.process_time()
-    for rows in trade.tables().values():
-        sum(1 for _ in rows)
-    making = time.process_time() - start
     Thread(target=sample, daemon=True).start()
     start = time.process_time()
-    import_into(path, trade.tables())
+    with ooctx.open(path, schema) as store:
+        import_files(store, files, Rules())
     done.set()
-    return time.process_time() - start - making, max(sizes) - sizes[0]
+    return time.process_time() - start, max(sizes) - sizes[0]
+
+
+def _cells(rows):
+    """A header, and then the rows, with an order's items as JSON in one cell."""
+    for number, row in enumerate(rows):
+        if not number:
+            yield row.keys()
+        yield [json.dumps(value) if isinstance(value, list) else value for value in row.values()]
 
 
 def _codec(schema, orders):
