@@ -12,9 +12,9 @@ from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
-from ooctx.schema.evolution import Step, compare, fingerprint
+from ooctx.schema.evolution import Step, compare, constrains, fingerprint
 from ooctx.schema.fields import dotted
-from ooctx.schema.model import EntityType, FieldIndex, Index, Link
+from ooctx.schema.model import EntityType, FieldIndex, Index
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Accepted, Posting, Proposal
 
@@ -152,9 +152,7 @@ def _build(reads: Tracked, stored: Schema, built: set[str]) -> list[Posting]:
         if earlier is None:
             continue
         stricter = [
-            i
-            for i in entity_type.indexes
-            if _constrains(i) and not _constrains(earlier.get(i.name))
+            i for i in entity_type.indexes if constrains(i) and not constrains(earlier.get(i.name))
         ]
         wanted = [i for i in entity_type.indexes if i.name not in built or i in stricter]
         postings = _postings(reads, entity_type, wanted)
@@ -189,14 +187,6 @@ def _all_of(reads: Tracked, entity_type: EntityType) -> Iterator[Record]:
     tokens = iter(reads.every(entity_type))
     while batch := list(islice(tokens, _BATCH)):
         yield from reads.stored(batch)
-
-
-def _constrains(index: Index | None) -> bool:
-    return (
-        not index.weak
-        if isinstance(index, Link)
-        else isinstance(index, FieldIndex) and index.unique
-    )
 
 
 def _check(reads: Tracked, index: Index, postings: Sequence[Posting]) -> None:

@@ -8,7 +8,7 @@ from google.protobuf.descriptor_pb2 import DescriptorProto, EnumDescriptorProto,
 
 from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType, dotted
-from ooctx.schema.model import EntityType, Index, Link, Machine
+from ooctx.schema.model import EntityType, FieldIndex, Index, Link, Machine
 from ooctx.schema.schema import Schema
 
 
@@ -43,6 +43,13 @@ def compare(old: Schema, new: Schema, only: Collection[str] | None = None) -> li
     return steps
 
 
+def constrains(index: Index | None) -> bool:
+    """Whether it can refuse a write: a unique index, or a link that isn't weak."""
+    if isinstance(index, Link):
+        return not index.weak
+    return isinstance(index, FieldIndex) and index.unique
+
+
 def _entity(old: EntityType, new: EntityType) -> Iterator[Step]:
     if _numbers(old.key) != _numbers(new.key):
         yield Step("refuse", f"{new.name}: its key can't change, since its tokens would.")
@@ -59,6 +66,9 @@ def _entity(old: EntityType, new: EntityType) -> Iterator[Step]:
     for name in {**before, **after}:
         if before.get(name) != after.get(name):
             yield Step(_kind(name in before, name in after), f"transition {new.name}.{name}")
+        if name in before and name in after:
+            guards = (before[name]["guard"], after[name]["guard"])
+            yield from _safeguard(*guards, f"the guard of {new.name}.{name}")
     was, now = ({index.name: index for index in each.indexes} for each in (old, new))
     for name, index in {**was, **now}.items():
         if (name in was) != (name in now):
@@ -66,6 +76,16 @@ def _entity(old: EntityType, new: EntityType) -> Iterator[Step]:
         elif _destination(was[name]) != _destination(index):
             advice = "Remove the link in one schema, and add the new one in the next."
             yield Step("refuse", f"The {_described(index)} can't lead elsewhere. {advice}")
+        else:
+            rule = "the check of targets for" if isinstance(index, Link) else "`unique` for"
+            checks = (constrains(was[name]), constrains(index))
+            yield from _safeguard(*checks, f"{rule} the {_described(index)}")
+
+
+def _safeguard(was: object, now: object, text: str) -> Iterator[Step]:
+    """Losing one is a removal, so that merely opening with an older schema can't cause it."""
+    if bool(was) != bool(now):
+        yield Step(_kind(bool(was), bool(now)), text)
 
 
 def _messages(old: MessageType, new: MessageType, seen: set[Any]) -> Iterator[Step]:
@@ -99,6 +119,8 @@ def _messages(old: MessageType, new: MessageType, seen: set[Any]) -> Iterator[St
                 yield Step("change", f"the name of {old.name}.{earlier.name} to {field.name}")
             if earlier.options.SerializeToString() != field.options.SerializeToString():
                 yield Step("change", f"the options of {subject}")
+                marks = (earlier.options.sensitive, field.options.sensitive)
+                yield from _safeguard(*marks, f"`sensitive` on {subject}")
             if earlier.message and field.message:
                 yield from _messages(earlier.message, field.message, seen)
             if earlier.enum and field.enum and (earlier.enum, field.enum) not in seen:

@@ -226,3 +226,31 @@ def test_of_two_schemas_opened_at_once_the_newer_stays(place, edition, old, monk
     monkeypatch.setattr(registering, "_commit", overtaken)
     place.open(edition(INDEXED))
     assert ids(place.open().get("team:red").members) == ["ann", "bo"]
+
+
+def machine(guard):
+    move = f'{{name: "gild", from: "UNSPECIFIED", to: "GOLD", guard: "{guard}"}}'
+    option = f'machine: {{field: "tier", initial: "UNSPECIFIED", transitions: [{move}]}}'
+    return {
+        "Person {\n      option (ooctx.entity) = {": f"Person {{ option (ooctx.entity) = {{{option}"
+    }
+
+
+@pytest.mark.parametrize(
+    ("strict", "lax", "step"),
+    [
+        (UNIQUE, INDEXED, "`unique` for the index on Person.city"),
+        ({"/*city*/": "[(ooctx.field).sensitive = true]"}, {}, "`sensitive` on Person.city"),
+        (
+            {"/*team*/": '[(ooctx.field).link = {to: "Team"}]'},
+            {"/*team*/": '[(ooctx.field).link = {to: "Team", weak: true}]'},
+            "the check of targets for the link TEAM on Person.team_id",
+        ),
+        (machine("this.age > 17"), machine(""), "the guard of Person.gild"),
+    ],
+)
+def test_only_init_takes_a_safeguard_away(place, edition, strict, lax, step):
+    revision = place.open(edition(strict)).revision
+    assert place.open(edition(lax)).revision == revision
+    assert f"remove {step}" in place.run(apply_schema, edition(lax))
+    assert f"add {step}" in place.run(apply_schema, edition(strict))
