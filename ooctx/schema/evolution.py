@@ -10,6 +10,7 @@ from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType, dotted
 from ooctx.schema.model import EntityType, FieldIndex, Index, Link, Machine
 from ooctx.schema.schema import Schema
+from ooctx.schema.text import AliasIndex, SearchIndex
 
 
 class Step(NamedTuple):
@@ -207,7 +208,8 @@ def _destination(index: Index) -> object:
 
 
 def _described(index: Index) -> str:
-    what = f"link {index.relation}" if isinstance(index, Link) else "index"
+    kinds: dict[type, str] = {SearchIndex: "search", AliasIndex: "alias"}
+    what = f"link {index.relation}" if isinstance(index, Link) else kinds.get(type(index), "index")
     return f"{what} on {index.source.name}.{dotted(index.path)}"
 
 

@@ -254,3 +254,9 @@ def test_only_init_takes_a_safeguard_away(place, edition, strict, lax, step):
     assert place.open(edition(lax)).revision == revision
     assert f"remove {step}" in place.run(apply_schema, edition(lax))
     assert f"add {step}" in place.run(apply_schema, edition(strict))
+
+
+def test_a_plan_tells_the_kinds_of_index_apart(place, edition, old):
+    schema = edition({"/*city*/": "[(ooctx.field) = {index: true, search: true, alias: true}]"})
+    steps = {f"add {kind} on Person.city" for kind in ("index", "search", "alias")}
+    assert steps <= set(place.run(apply_schema, schema))
