@@ -29,7 +29,7 @@ def hide(message: Message, cover: Covering, above: Path = ()) -> Message:
 
 @dataclass
 class Restorer:
-    """Gives an edited message its hidden values back, but for those that the caller set or named."""
+    """Gives an edited message its hidden values back, but for those that were set or named."""
 
     cover: Covering
     writable: Callable[[Path], bool]
