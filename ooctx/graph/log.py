@@ -154,7 +154,8 @@ class LogWatch(Watch):
         while not self._closed.is_set():
             if not self._pending:
                 self._follow(head := backend.head())
-                if head.revision > self.revision:
+                if head.revision != self.revision:
+                    self._check_place()  # a failover may lose commits, and keep the epoch
                     self._pending.extend(backend.log(self.revision, _PAGE))
             if self._pending:
                 if commit := self._take():
@@ -186,13 +187,16 @@ class LogWatch(Watch):
         """In a new epoch, go on only if the log still leads to where this watch stands."""
         if head.epoch == self._epoch != DROPPED:
             return
-        if head.epoch == DROPPED or self._logged_time() != self._time:
-            raise Compacted(
-                "The namespace that was being watched has been dropped or replaced. "
-                "Read what you need again, and watch from that revision."
-            )
+        self._check_place(dropped=head.epoch == DROPPED)
         self._epoch = head.epoch
         self._pending.clear()
+
+    def _check_place(self, *, dropped: bool = False) -> None:
+        if dropped or self._logged_time() != self._time:
+            raise Compacted(
+                "The namespace that was being watched has been dropped or replaced, or has lost "
+                "commits. Read what you need again, and watch from that revision."
+            )
 
     def _logged_time(self) -> int | None:
         return next((e.time for e in self._timeline.backend.entries([self.revision])), None)

@@ -6,6 +6,7 @@ import pytest
 
 import ooctx
 from ooctx.admin import backup, check, drop_namespace, namespaces, restore
+from tests.databases import server_or_skip
 
 
 def test_a_drop_takes_one_namespace_whole(place, schema):
@@ -62,3 +63,18 @@ def test_operations_need_the_database_and_make_no_store(tmp_path):
         backup(tmp_path / "typo.db", tmp_path / "b")
     assert namespaces(tmp_path / "typo.db") == []
     assert not list(tmp_path.iterdir())
+
+
+def test_a_watch_leaves_no_silent_gap_when_the_database_loses_commits(schema):
+    with server_or_skip("redis", appendonly="no") as redis, ooctx.open(redis.url, schema) as store:
+        redis.ask("SAVE")
+        store.save(schema.Product(id=1))
+        watch = store.watch()
+        redis.kill()
+        redis.start()
+        with ooctx.open(redis.url) as other:
+            for number in (2, 3):
+                with pytest.raises(ooctx.Compacted, match="lost commits"):
+                    watch.poll()
+                other.save(other.schema.Product(id=number))
+                other.save(other.schema.Shipper(id=number))
