@@ -61,7 +61,7 @@ class Renewal:
         found = None if data is None else Draft(base).next_version(stored.type, data)
         if not live and found and self._hidden(base, found):
             return
-        if (found and found.data) == (stored.data if live else None):
+        if _agree(found, stored if live else None):
             self._bridges.note(stored, agreed=True)
             return
         if live and not forced:
@@ -77,6 +77,8 @@ class Renewal:
             )
             self._bridges.note(self._timeline.present().stored([stored.token])[0], agreed=True)
         else:
+            if live:  # the fields of a newer schema, which this bridge can't have fetched
+                data += self._schema.class_of(stored.type).parse(stored.data)._unknown_fields
             self._replace(stored, data, "Refresh from source", Draft)
 
     def _repair(self, stored: Record, forced: bool) -> None:
@@ -140,6 +142,13 @@ class Renewal:
                     intact = None if record.deleted else record
             after = page[-1].revision
         return intact
+
+
+def _agree(found: Record | None, stored: Record | None) -> bool:
+    """In the fields that this process knows. The bytes count too, since NaN equals nothing."""
+    if found and stored:
+        return found.data == stored.data or found.values == stored.values
+    return found is stored
 
 
 def thaw(timeline: Timeline, actor: str, token: str) -> None:

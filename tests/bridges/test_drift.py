@@ -5,6 +5,7 @@ import pytest
 import ooctx
 from ooctx.storage.backend import Amendment
 from ooctx.storage.urls import list_namespaces, open_backend
+from tests.bridges.conftest import QUOTES
 
 
 @pytest.fixture
@@ -123,3 +124,19 @@ class TestCorrupt:
                 damaged.get("memo:m")
         damaged.thaw("memo:m")
         assert (damaged.get("memo:m").topic, len(hook.heard)) == ("first", 1)
+
+
+def test_an_old_bridge_keeps_newer_fields_and_sees_no_drift_in_them(
+    schema, load_text, exchange, clock, hook, tmp_path
+):
+    newer = load_text(QUOTES.replace("string desk = 3;", "string desk = 3; string unit = 9;"))
+    with ooctx.open(tmp_path / "s.db", schema, clock=clock) as old:
+        old.get("quote:A")
+        with ooctx.open(tmp_path / "s.db", newer, clock=clock) as new:
+            new.update("quote:A", {"unit": "EUR"})
+            clock.advance(minutes=6)
+            assert (old.get("quote:A").ctx.version, hook.heard) == (2, [])
+            exchange.quotes["A"]["price"] = 7
+            clock.advance(minutes=6)
+            old.get("quote:A")
+            assert (new.get("quote:A").price, new.get("quote:A").unit) == (7, "EUR")
