@@ -3,6 +3,7 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from time import monotonic, time_ns
 from typing import Any
@@ -153,11 +154,15 @@ class Timeline:
         return self.backend.entries([revision])[0].time if revision else 0
 
 
-def _checkpoint(present: StoredSnapshot, name: str) -> int:
+def _checkpoint(present: StoredSnapshot, name: str) -> int | datetime:
+    """The revision of a checkpoint. Text that names none may be a time."""
     (record,) = present.records([present.schema.locate(tokens.join("ctx.checkpoint", [name]))[0]])
-    if record is None:
-        raise NotFound(f"There is no checkpoint {quote(name)}.")
-    return int(record.values["revision"])
+    if record:
+        return int(record.values["revision"])
+    with suppress(ValueError):
+        if (time := datetime.fromisoformat(name)).tzinfo:
+            return time
+    raise NotFound(f"There is no checkpoint {quote(name)}, nor is that a time with a zone.")
 
 
 def _micros(moment: datetime, subject: str) -> int:

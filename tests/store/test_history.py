@@ -59,6 +59,7 @@ def test_the_past_can_be_named_by_time(open_store, schema):
         now[0] += timedelta(days=1)
         store.update("product:1", {"stock": stock})
     assert store.at(datetime(2026, 1, 3, 12, tzinfo=UTC)).get("product:1").stock == 2
+    assert store.at("2026-01-03T12:00Z").get("product:1").stock == 2
     assert store.at(datetime(2020, 1, 1, tzinfo=UTC)).find("product") == []
 
 

@@ -1,8 +1,9 @@
 """The quick way for entities that are wholly new: what the check worked out is not done again."""
 
-import marshal
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+
+from pydantic_core import from_json, to_json
 
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN
@@ -28,7 +29,7 @@ def key_finder(index: Index) -> Callable[[Values], Sequence[str]]:
 
 def prepared(data: bytes, keys: Sequence[Sequence[str]]) -> bytes:
     """An entity as it will be stored, with its keys in each index of its type."""
-    return marshal.dumps((data, keys))
+    return to_json(keys) + b"\n" + data
 
 
 class FreshDraft(Draft):
@@ -43,11 +44,11 @@ class FreshDraft(Draft):
         types: set[EntityType] = set()
         for row in self._rows:
             assert row.prepared
-            token, (data, keys) = row.token, marshal.loads(row.prepared)
+            token, (keys, _, data) = row.token, row.prepared.partition(b"\n")
             types.add(entity_type := base.schema.type_of(token))
             after = Record(entity_type, Version(token, 1, 0, base.time, None, "", data))
             writes.append((Record.absent(entity_type, token), after))
-            for index, filed in zip(entity_type.indexes, keys, strict=True):
+            for index, filed in zip(entity_type.indexes, from_json(keys), strict=True):
                 copies: dict[str, int] = {}
                 for key in filed:
                     copy = copies[key] = copies.get(key, -1) + 1

@@ -65,7 +65,7 @@ def run(
 
 def _noted(table: Table, request: Request) -> Iterator[Row]:
     for row in table.rows:
-        for part in (table.prefix.encode(), row.data, row.named):
+        for part in (table.prefix.encode(), row.data, row.named.encode()):
             request.note_bytes(part)
         yield row
 

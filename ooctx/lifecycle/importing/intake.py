@@ -42,7 +42,8 @@ class Intake:
             if isinstance(index, Link) and not index.weak
         ]
         unique = [(entity_type.indexes.index(each), each) for each in unique_indexes(entity_type)]
-        decoded, names, rows, links, claims = [], [], [], [], []
+        decoded, names, links, claims = [], [], [], []
+        rows: list[tuple[object, ...]] = []
         number = row_id(self._ranks[entity_type], self._count)
         created = updated = position = 0
         try:
