@@ -15,7 +15,8 @@ from ooctx.schema.schema import Schema
 
 CHECKPOINT = "ctx.checkpoint"
 
-_NEVER = {CHECKPOINT, "ctx.subscription"}  # they are places in the log, which goes on
+# Places in the log, which goes on, and the record of what agents did.
+_NEVER = {CHECKPOINT, "ctx.subscription", "ctx.run", "ctx.step", "ctx.excerpt"}
 _PAGE = 500
 
 
@@ -87,7 +88,8 @@ def _scope_test(schema: Schema, scope: Sequence[str] | None) -> Callable[[str], 
             named.add(schema.locate(part)[0] if ":" in part else schema.type_named(part).prefix)
     if _NEVER.intersection(map(tokens.prefix_of, named)):
         raise InvalidEntity(
-            "Checkpoints and subscriptions are never rolled back. Leave them out of the scope."
+            "Checkpoints, subscriptions and agents' records are never rolled back. "
+            "Leave them out of the scope."
         )
 
     def in_scope(token: str) -> bool:

@@ -342,6 +342,16 @@ def test_settings_come_from_a_file(tmp_path, content, words):
         Settings.load(path)
 
 
+def test_a_rollback_undoes_an_agents_writes_and_keeps_its_records(agent, model, store):
+    store.checkpoint("before")
+    model.replies = [calls(("order_pay", {"token": "order:O-1"})), says("Paid."), says("Again?")]
+    outcome = agent().run("Pay order:O-1.")
+    assert store.rollback("before") == ["order:O-1"]
+    assert agent().resume(outcome.run, "That was undone.").steps == len(steps(store, outcome)) == 3
+    with pytest.raises(ooctx.InvalidEntity, match="never rolled back"):
+        store.rollback("before", scope=[outcome.run])
+
+
 CHILD = """
 import sys, time
 import ooctx
