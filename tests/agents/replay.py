@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import openai
@@ -33,8 +34,13 @@ def require(holds, message):
 
 
 def typed(adapter, value):
+    _typed(adapter, json.dumps(value))
+
+
+@lru_cache(4096)  # each request repeats the messages of the last
+def _typed(adapter, text):
     try:
-        adapter.validate_python(value)
+        adapter.validate_python(json.loads(text))
     except ValidationError as error:
         raise Rejected(str(error)) from None
 
@@ -74,6 +80,7 @@ def check_request(body):
         require(function["parameters"].get("type") == "object", "schema must be of type object")
 
 
+@lru_cache(4096)
 def count(text):
     return len(tiktoken.get_encoding("cl100k_base").encode_ordinary(text))
 

@@ -355,8 +355,7 @@ def test_a_rollback_undoes_an_agents_writes_and_keeps_its_records(agent, model, 
 CHILD = """
 import sys, time
 import ooctx
-from tests.agents.replay import client_for
-from tests.test_docs import ROOT, blocks, run
+from openai import OpenAI
 
 url, path, verb = sys.argv[1:]
 schema = ooctx.load("tests/schemas/shop.proto")
@@ -373,7 +372,7 @@ class Customer(schema.Customer):
             time.sleep(60)
 
 store = ooctx.open(path, schema)
-agent = ooctx.agents.Agent(client_for(url), "replay", store)
+agent = ooctx.agents.Agent(OpenAI(base_url=url, api_key="unused"), "replay", store)
 if verb == "run":
     store.save(Customer(id="C-1"))
     agent.run("Credit 111.", "customer:C-1", run_id="job")
