@@ -167,7 +167,7 @@ def test_writing(shop):
 
     change = call("update", {"token": "order:O-1", "fields": {"address": {"zip": "0151"}}})
     assert change.text == "Done.\n# order:O-1 changed to version 2\naddress.zip: 0150 -> 0151"
-    done(call("update", {"token": "order:O-1", "fields": {"address.zip": "0152", "total": None}}))
+    done(call("update", {"token": "order:O-1", "fields": {"address.zip": "0152", "total": 0}}))
     order = shop.get("order:O-1")
     assert (order.address.city, order.address.zip, order.total) == ("Oslo", "0152", 0)
 
@@ -225,6 +225,16 @@ def test_a_refusal_is_a_result_that_says_what_would_work(shop, name, arguments, 
     assert result.is_error
     assert says in result.text
     assert shop.revision == before
+
+
+def test_null_unsets_only_a_field_that_can_be_null(shop):
+    def update(**fields):
+        return tools(shop).call("update", {"token": "order:O-1", "fields": fields})
+
+    assert "total must be of type" in update(priority=1, total=None).text
+    done(update(address=None))
+    order = shop.get("order:O-1")
+    assert (order.priority, order.total, order.address) == (0, 10, None)
 
 
 def test_the_role_holds(shop):

@@ -40,6 +40,11 @@ def checked(shape: Shape, given: Json, subject: str) -> Json:
     # Models send null for what they mean to leave out.
     unset = {name for name in known if name not in required and not _admits_null(known[name])}
     given = {name: v for name, v in given.items() if v is not None or name not in unset}
+    return exactly(shape, given, subject)
+
+
+def exactly(shape: Shape, given: Json, subject: str) -> Json:
+    """As `checked`, but null is a value like any other."""
     errors = Draft202012Validator(shape.schema).iter_errors(given)
     faults = dict.fromkeys(fault for e in islice(errors, _MOST_FAULTS) for fault in _faults(e))
     if faults:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ooctx.access.grants import FACT
 from ooctx.agents.toolset import shapes
-from ooctx.agents.toolset.arguments import checked
+from ooctx.agents.toolset.arguments import checked, exactly
 from ooctx.agents.toolset.reads import TOKENS, WALK, as_token
 from ooctx.agents.toolset.rights import Rights
 from ooctx.agents.toolset.running import Runner
@@ -111,9 +111,8 @@ class Writes:
             raise PermissionDenied(
                 f"update can't set {machine.field.name}. Use a transition or an action."
             )
-        # Here null is no omission: it unsets, as it does in the verb.
-        unset = {n: None for n in shape.schema["properties"] if nested.get(n, "") is None}
-        fields = unset | dict(_dotted(entity_type.message, checked(shape, nested, token)))
+        # Here null may mean "leave it" or "clear it", so only a field that can be null takes it.
+        fields = dict(_dotted(entity_type.message, exactly(shape, nested, token)))
 
         def update(tx: Transaction) -> None:
             tx.update(token, fields)
