@@ -237,6 +237,14 @@ def test_null_unsets_only_a_field_that_can_be_null(shop):
     assert (order.priority, order.total, order.address) == (0, 10, None)
 
 
+def test_a_value_may_be_written_as_a_result_shows_it(shop):
+    fields = {"placed_at": "2026-03-01", "items": [{"product_id": "1"}]}
+    done(tools(shop).call("update", {"token": "order:O-1", "fields": fields}))
+    order = shop.get("order:O-1")
+    assert (order.placed_at, order.items[0].product_id) == (datetime(2026, 3, 1, tzinfo=UTC), 1)
+    assert "placed_at: 2026-03-01\n" in tools(shop).call("get", {"token": "order:O-1"}).text
+
+
 def test_the_role_holds(shop):
     call = tools(shop.as_role(SUPPORT, {"me": "C-1"})).call
     done(call("update", {"token": "order:O-1", "fields": {"address": {"zip": "1"}}}))

@@ -5,6 +5,7 @@ Everything is written inline, since some providers refuse `$ref`.
 
 import base64
 import dataclasses
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -25,6 +26,7 @@ from ooctx.schema.model import Link
 
 _DEEPEST = 4  # levels of messages; the engine alone checks what lies below
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
+_WHOLE = "^-?[0-9]{1,20}$"
 _BASE64 = "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 
 
@@ -38,6 +40,11 @@ class Shape(NamedTuple):
     def described(self, text: str) -> "Shape":
         whole = sentences(text, self.schema.get("description", ""))
         return self.but(description=whole) if whole else self
+
+
+def _time(text: str) -> str:
+    """A pack shows midnight in UTC as a date alone, so a model may give that."""
+    return f"{text}T00:00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text
 
 
 TEXT = Shape({"type": "string"})
@@ -54,14 +61,14 @@ _SCALARS = {
     Kind.BYTES: Shape(
         {"type": "string", "contentEncoding": "base64", "pattern": _BASE64}, base64.b64decode
     ),
-    Kind.TIME: TEXT.but(format="date-time"),
+    Kind.TIME: Shape({"type": "string", "format": "date-time"}, _time),
     Kind.DATE: TEXT.but(format="date"),
     Kind.DURATION: TEXT.but(pattern=r"^-?[0-9]+(\.[0-9]+)?s$", description="Such as 90s."),
     Kind.JSON: Shape({"description": "Any JSON."}),
 }
 _KEYS: dict[Kind, tuple[Json, Callable[[str], Any]]] = {
     Kind.STRING: ({}, str),
-    Kind.INT: ({"propertyNames": {"pattern": "^-?[0-9]{1,20}$"}}, int),
+    Kind.INT: ({"propertyNames": {"pattern": _WHOLE}}, int),
     Kind.BOOL: ({"propertyNames": {"enum": ["true", "false"]}}, lambda key: key == "true"),
 }
 
@@ -159,7 +166,7 @@ def _link(link: Link, field: Field) -> Shape:
             return int(value)
         if value.startswith(f"{target.prefix}:"):
             return target.key_of(tokens.parse(value).id)[link.id_fields.index(field)]
-        return value
+        return int(value) if field.kind is Kind.INT and re.fullmatch(_WHOLE, value) else value
 
     kinds = "string" if field.kind is Kind.STRING else ["integer", "string"]
     return Shape({"type": kinds, "description": f"Id or token of a {target.prefix}."}, read)
