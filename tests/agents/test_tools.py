@@ -245,6 +245,13 @@ def test_a_value_may_be_written_as_a_result_shows_it(shop):
     assert "placed_at: 2026-03-01\n" in tools(shop).call("get", {"token": "order:O-1"}).text
 
 
+def test_a_row_that_outgrows_the_budget_is_shown_as_far_as_it_fits(shop):
+    query = {"query": "MATCH (o:Order) RETURN o, $words", "params": {"words": "tea " * 500}}
+    text = tools(shop, budget=200).call("query", query).text
+    assert 'order:O-1 "tea tea' in text
+    assert text.endswith("# cut to fit the budget")
+
+
 def test_the_role_holds(shop):
     call = tools(shop.as_role(SUPPORT, {"me": "C-1"})).call
     done(call("update", {"token": "order:O-1", "fields": {"address": {"zip": "1"}}}))

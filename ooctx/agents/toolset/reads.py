@@ -104,6 +104,8 @@ class Reads:
 
         # Where the rows name entities, half of the room is kept for their fields.
         shown = pages.most(len(rows), page, pages.budget // 2 if any(found) else None)
+        # A lone row that is too long is cut, since SKIP and LIMIT wouldn't help.
+        shown = shown or pages.most(len(rows), page) or int(size == 1)
         touched = list({token: None for entities in found[:shown] for token in entities})
         return ToolResult(self._with_entities(page(shown), touched), touched)
 
