@@ -152,7 +152,7 @@ def _transition(entity_type: EntityType, move: Transition, rights: Rights) -> Op
         entity_type.links, lambda path: reaches(paths, path) or rights.may_write(entity_type, path)
     )
     description = sentences(
-        f"Move a {entity_type.prefix} from {' or '.join(move.sources)} to {move.target}.",
+        f"Move the {entity_type.prefix} from {' or '.join(move.sources)} to {move.target}.",
         f"Only if {move.guard}." if move.guard else "",
         f"{entity_type.name}: {entity_type.message.comment}" * bool(entity_type.message.comment),
     )

@@ -169,7 +169,7 @@ def _link(link: Link, field: Field) -> Shape:
         return int(value) if field.kind is Kind.INT and re.fullmatch(_WHOLE, value) else value
 
     kinds = "string" if field.kind is Kind.STRING else ["integer", "string"]
-    return Shape({"type": kinds, "description": f"Id or token of a {target.prefix}."}, read)
+    return Shape({"type": kinds, "description": f"Id or token of the {target.prefix}."}, read)
 
 
 def parameters(action: Action) -> tuple[dict[str, Shape], list[str]]:
@@ -211,7 +211,7 @@ def _hinted(hint: Any, names: dict[str, Any], within: tuple[type, ...] = ()) -> 
 
 def _of_class(cls: type, names: dict[str, Any], within: tuple[type, ...]) -> Shape | None:
     if issubclass(cls, Entity):
-        return TEXT.described(f"The token of a {cls._type.prefix}.")
+        return TEXT.described(f"The token of the {cls._type.prefix}.")
     if issubclass(cls, Message):
         return record(Fields().members(cls._codec.message)).described(cls._codec.message.comment)
     if issubclass(cls, Enum):
