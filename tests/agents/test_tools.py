@@ -252,6 +252,10 @@ def test_a_row_that_outgrows_the_budget_is_shown_as_far_as_it_fits(shop):
     assert text.endswith("# cut to fit the budget")
 
 
+def test_one_tool_may_be_kept_by_its_name_alone(shop):
+    assert [tool.name for tool in tools(shop, only="get")] == ["get"]
+
+
 def test_the_role_holds(shop):
     call = tools(shop.as_role(SUPPORT, {"me": "C-1"})).call
     done(call("update", {"token": "order:O-1", "fields": {"address": {"zip": "1"}}}))

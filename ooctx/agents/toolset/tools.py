@@ -64,6 +64,7 @@ class Tools:
         ]
         self._tools = {tool.name: tool for tool in every}
         if only is not None:
+            only = [only] if isinstance(only, str) else only
             self._tools = {name: self._named(name) for name in only}
 
     def __iter__(self) -> Iterator[Tool]:
