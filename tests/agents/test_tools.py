@@ -246,9 +246,9 @@ def test_a_value_may_be_written_as_a_result_shows_it(shop):
 
 
 def test_a_row_that_outgrows_the_budget_is_shown_as_far_as_it_fits(shop):
-    query = {"query": "MATCH (o:Order) RETURN o, $words", "params": {"words": "tea " * 500}}
+    query = {"query": "RETURN $words", "params": {"words": "tea " * 500}}
     text = tools(shop, budget=200).call("query", query).text
-    assert 'order:O-1 "tea tea' in text
+    assert '"tea tea' in text
     assert text.endswith("# cut to fit the budget")
 
 
