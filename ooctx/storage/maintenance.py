@@ -1,4 +1,4 @@
-"""Backing up, restoring, pruning, erasing, mending and dropping a namespace, on any backend.
+"""Backing up, restoring, pruning, erasing and dropping a namespace, on any backend.
 
 All of these may run while other processes read and write.
 """
@@ -6,7 +6,7 @@ All of these may run while other processes read and write.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +16,6 @@ from ooctx.storage.backend import (
     Amendment,
     Backend,
     Entry,
-    Posting,
     Receipt,
     Row,
     Span,
@@ -215,31 +214,6 @@ def erase(backend: Backend, token: str, *, scrub: bool = True) -> int:
             backend.amend(Amendment(remove=receipts(), scrub=scrub))
             return len(versions)
     raise Conflict(f"{token} keeps changing, so nothing was erased. Stop its writers first.")
-
-
-def mend(
-    backend: Backend,
-    add: Collection[Posting] = (),
-    remove: Collection[Posting] = (),
-    versions: Mapping[str, int] | None = None,
-) -> bool:
-    """Add and remove live postings, all at once, and start a new epoch.
-
-    An added posting holds from its entity's newest version on; a removed one never held.
-    If a token in `versions` has moved on from that version, nothing changes and this gives False.
-    """
-    head = backend.head()
-    owners = backend.read(list({posting.token for posting in add}), head.revision)
-    since = {version.token: version.revision for version in owners}
-    return backend.amend(
-        Amendment(
-            {"epoch": head.epoch},
-            versions=versions or {},
-            remove=[Span(*posting, 0) for posting in remove],
-            put=[Span(*posting, since.get(posting.token, head.revision)) for posting in add],
-            state={"epoch": head.epoch and new_epoch()},
-        )
-    )
 
 
 def _log(backend: Backend, last: int) -> Iterator[Entry]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ooctx.errors import AlreadyExists, Conflict, InvalidEntity, NotFound, Unavailable
-from ooctx.storage.backend import Amendment, Range, Rejected, Row, Span
+from ooctx.storage.backend import Amendment, Range, Rejected, Row
 from ooctx.storage.conformance.kit import (
     TOKENS,
     Connect,
@@ -16,7 +16,7 @@ from ooctx.storage.conformance.kit import (
     version,
     write,
 )
-from ooctx.storage.maintenance import Seal, drop, dump, erase, load, mend, prune
+from ooctx.storage.maintenance import Seal, drop, dump, erase, load, prune
 
 
 def check_walks_give_every_row(connect: Connect) -> None:
@@ -172,18 +172,3 @@ def check_erasing_leaves_nothing_of_one_entity(connect: Connect) -> None:
     assert write(
         backend, version("t:a"), base=backend.head()._replace(revision=0), versions={"t:a": 0}
     )
-
-
-def check_mending_changes_live_postings_and_the_epoch(connect: Connect) -> None:
-    backend, wrong, right = connect("a"), posting("wrong", "t:1"), posting("right", "t:1")
-    write(backend, version("t:1"), opened=[wrong])
-    write(backend, version("t:2"))
-    head = backend.head()
-    assert not mend(backend, [right], [wrong], versions={"t:1": 2})
-    assert backend.head() == head
-    assert mend(backend, [right], [wrong], versions={"t:1": 1})
-    assert mend(backend, [right], [wrong])
-    assert list(backend.postings()) == [Span(*right, 1)]
-    assert backend.lookup("i", ["right", "wrong"], 1) == [("t:1",), ()]
-    assert backend.head().revision == head.revision
-    assert backend.head().epoch != head.epoch
