@@ -184,34 +184,38 @@ def prune(
 def erase(backend: Backend, token: str, *, scrub: bool = True) -> int:
     """Remove an entity with its past, all at once, and start a new epoch. Counts its versions.
 
-    Gone are its versions, its postings, its token in log entries and the receipts whose answer
-    holds the token. Other entities' links to it, and the text of reasons, stay. This walks the
-    log and all postings. With `scrub`, SQLite also rewrites its file, so when erasing
-    several entities, scrub with the last.
+    Gone are its versions, its postings and its token in log entries. A receipt whose answer holds
+    the token is left blank, so that its request is neither answered nor carried out again.
+    Other entities' links to it, and the text of reasons, stay. This walks the log and all
+    postings. With `scrub`, SQLite also rewrites its file, so when erasing several entities,
+    scrub with the last.
     """
-    mention = re.compile(re.escape(token.encode()) + rb"(?![0-9A-Za-z])")
+    # Not the start of a longer token, as customer:ann is of customer:ann-lee and customer:ann@x.
+    mention = re.compile(re.escape(token.encode()) + rb"(?![-_.%/]?[0-9A-Za-z]|@[A-Za-z])")
 
-    def receipts() -> list[Receipt]:
-        return [receipt for receipt in backend.receipts() if mention.search(receipt.answer)]
+    def blanked() -> list[Receipt]:
+        naming = (receipt for receipt in backend.receipts() if mention.search(receipt.answer))
+        return [receipt._replace(fingerprint=b"", answer=b"") for receipt in naming]
 
     for _ in range(_ERASE_ATTEMPTS):
         head = backend.head()
         versions = list(_history(backend, token, head.revision))
         spans = (span for closed in (False, True) for span in backend.postings(closed=closed))
+        entries = (
+            entry._replace(tokens=[other for other in entry.tokens if other != token])
+            for entry in _log(backend, head.revision)
+            if token in entry.tokens
+        )
         erasure = Amendment(
             {"epoch": head.epoch},
             versions={token: versions[-1].version if versions else 0},
-            remove=[*versions, *(span for span in spans if span.token == token), *receipts()],
-            put=[
-                entry._replace(tokens=[other for other in entry.tokens if other != token])
-                for entry in _log(backend, head.revision)
-                if token in entry.tokens
-            ],
+            remove=[*versions, *(span for span in spans if span.token == token)],
+            put=[*entries, *blanked()],
             state={"epoch": head.epoch and new_epoch()},  # a dropped namespace stays dropped
         )
         if backend.amend(erasure):
             # A write to another entity may have answered with this one meanwhile.
-            backend.amend(Amendment(remove=receipts(), scrub=scrub))
+            backend.amend(Amendment(put=blanked(), scrub=scrub))
             return len(versions)
     raise Conflict(f"{token} keeps changing, so nothing was erased. Stop its writers first.")
 

@@ -115,3 +115,17 @@ def test_nothing_stays_in_the_bytes_of_a_sqlite_file(tmp_path, schema):
         purge(tmp_path / "shop.db", token)
         assert traces() == 0
         assert len(store.find("customer")) == 300
+
+
+def test_no_request_is_carried_out_again_after_a_purge(place, schema):
+    store = place.open(schema)
+
+    def create(key):
+        return store.save(schema.Customer(id=key), request_id=key)
+
+    first = [create(key) for key in ("ann", "ann-lee", "ann@example.com")]
+    place.run(purge, "customer:ann")
+    assert [create(customer.id) for customer in first[1:]] == first[1:]
+    with pytest.raises(ooctx.Conflict):
+        create("ann")
+    assert not store.exists("customer:ann")

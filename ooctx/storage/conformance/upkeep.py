@@ -166,8 +166,8 @@ def check_erasing_leaves_nothing_of_one_entity(connect: Connect) -> None:
     assert [list(entry.tokens) for entry in backend.log(0, 99)] == [
         [token for token in entry.tokens if token != "t:a"] for entry in log
     ]
-    assert backend.receipt("ann", "names it", 0) is None
-    assert backend.receipt("ann", "names another", 0)
+    answers = {each.request_id: each.answer for each in backend.receipts()}
+    assert (answers["names it"], answers["names another"]) == (b"", b"\x04t:ab")
     assert propose(backend, version("t:a"), base=head) == Rejected(head.epoch)
     assert write(
         backend, version("t:a"), base=backend.head()._replace(revision=0), versions={"t:a": 0}
