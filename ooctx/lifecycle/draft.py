@@ -11,6 +11,7 @@ from ooctx.graph.registration import SCHEMA_TOKEN
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.lifecycle import integrity, machines, shelf
 from ooctx.schema import blobs
+from ooctx.schema.evolution import as_written_by
 from ooctx.schema.fields import Values, dotted, leaves
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
@@ -39,8 +40,14 @@ class Draft:
         """What these bytes would be if committed. Nothing is staged yet."""
         if entity_type.message.blobs:
             data = blobs.detach(entity_type, data, self.contents.__setitem__)
-        values = entity_type.decode(data)
-        token = checked_token(entity_type, values)
+        newer = self.base.newer_schema
+        if newer and (successor := newer.types.get(entity_type.prefix)):
+            data = as_written_by(successor, entity_type, data)
+            values = entity_type.decode(data)
+            token = checked_token(successor, successor.decode(data))  # it knows the new types
+        else:
+            values = entity_type.decode(data)
+            token = checked_token(entity_type, values)
         check_size(token, data)
         time = self.base.time
         expires = entity_type.expiry(values, time)

@@ -1,10 +1,12 @@
 """How one schema differs from the one before it, and whether stored bytes still read the same."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from google.protobuf.descriptor_pb2 import DescriptorProto, EnumDescriptorProto, FileDescriptorProto
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind, MessageType, dotted
@@ -42,6 +44,37 @@ def compare(old: Schema, new: Schema, only: Collection[str] | None = None) -> li
             steps += _messages(earlier.message, entity_type.message, seen)
             steps += _entity(earlier, entity_type)
     return steps
+
+
+def as_written_by(new: EntityType, old: EntityType, data: bytes) -> bytes:
+    """An older process's bytes as the newer would write them, so that equal entities stay equal."""
+    own, wire = (GetMessageClass(t.message.descriptor).FromString(data) for t in (old, new))
+    _keep_choices(own, wire)
+    return wire.SerializeToString(deterministic=True)
+
+
+def _keep_choices(own: Any, wire: Any) -> None:
+    """A member of a oneof that the writer didn't know comes last, and would undo its choice."""
+    for field, value in own.ListFields():
+        twin = wire.DESCRIPTOR.fields_by_number.get(field.number)
+        if twin is None:
+            continue
+        held = getattr(wire, twin.name)
+        if twin.containing_oneof and not wire.HasField(twin.name):
+            if twin.message_type:
+                held.ParseFromString(value.SerializeToString())
+                held.SetInParent()
+            else:
+                setattr(wire, twin.name, value)
+        if isinstance(value, Message):
+            pairs = [(value, held)]
+        elif isinstance(value, Mapping):
+            pairs = [(value[key], held[key]) for key in value]
+        else:
+            pairs = list(zip(value, held, strict=True)) if field.message_type else []
+        for inner, inner_wire in pairs:
+            if isinstance(inner, Message):
+                _keep_choices(inner, inner_wire)
 
 
 def constrains(index: Index | None) -> bool:

@@ -260,3 +260,44 @@ def test_a_plan_tells_the_kinds_of_index_apart(place, edition, old):
     schema = edition({"/*city*/": "[(ooctx.field) = {index: true, search: true, alias: true}]"})
     steps = {f"add {kind} on Person.city" for kind in ("index", "search", "alias")}
     assert steps <= set(place.run(apply_schema, schema))
+
+
+def test_saving_what_the_other_schema_wrote_changes_nothing(place, edition):
+    old = place.open(edition({"/*fields*/": "string last = 20;"}))
+    new = place.open(edition({"/*fields*/": "string nick = 9; string last = 20;"}))
+    new.save(new.schema.Person(id="ann", nick="A", last="Lee"))
+    assert old.save(old.get("person:ann")).ctx.version == 1
+    old.update("person:ann", {"age": 30})
+    assert new.save(new.get("person:ann")).ctx.version == 2
+
+
+def test_an_old_writer_s_choice_in_a_oneof_replaces_a_newer_member(place, load_text):
+    text = """
+        message Way { oneof by { string mail = 1; Way via = 3; /*phone*/ } }
+        message Card {
+          option (ooctx.entity) = {};
+          string id = 1; Way main = 2; repeated Way others = 3; map<string, Way> named = 4;
+        }"""
+    old = place.open(load_text(text))
+    new = place.open(load_text(text.replace("/*phone*/", "string phone = 2;")))
+    Way = new.schema.Way
+    ways = {"main": Way(phone="1"), "others": [Way(phone="2"), Way(phone="3")]}
+    new.save(new.schema.Card(id="a", named={"work": Way(phone="4")}, **ways))
+    card = old.get("card:a")
+    card.main.mail, card.others[0].via, card.named["work"].mail = "m", old.schema.Way(), ""
+    old.save(card)
+    card = new.get("card:a")
+    assert (card.main, card.named) == (Way(mail="m"), {"work": Way(mail="")})
+    assert card.others == [Way(via=Way()), Way(phone="3")]
+
+
+def test_an_old_writer_can_edit_what_links_to_a_new_type(place, edition):
+    link = {"/*fields*/": 'string about = 9 [(ooctx.field).link = {relation: "ON"}];'}
+    pet = {
+        "message Team": "message Pet { option (ooctx.entity) = {}; string id = 1; } message Team"
+    }
+    old, new = place.open(edition(link)), place.open(edition(link, pet))
+    new.save(new.schema.Pet(id="rex"))
+    new.save(new.schema.Person(id="ann", about="pet:rex"))
+    old.update("person:ann", {"age": 30})
+    assert new.query("MATCH (p:Person)-[:ON]->(:Pet) RETURN p.age").rows == [[30]]
