@@ -53,8 +53,12 @@ class Timeline:
 
     def unchecked(self) -> StoredSnapshot:
         """The present, even if this process's schema doesn't fit the store's."""
-        asked, head, cache = monotonic(), self.backend.head(), self._cache
-        if head != cache.head:
+        asked, seen = monotonic(), self._cache.head
+        head, cache = self.backend.head(), self._cache
+        if head.revision < seen.revision:  # the database has lost commits, as in a failover
+            with self._catching_up:
+                cache = self._cache = self._new_cache(head)
+        elif head != cache.head:
             cache = self._catch_up(head)
         snapshot = StoredSnapshot(self.schema, self.backend, cache, cache.head.revision, self.now())
         return snapshot.fresh(asked)
