@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ooctx import opening
 from ooctx.errors import InvalidEntity, SchemaError
+from ooctx.graph.record import Corrupt
 from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle import compacting, purging, registering
@@ -147,7 +148,7 @@ def drop_namespace(url: StrPath, namespace: str) -> None:
     """Remove a namespace with its history and blobs. The others in the database stay."""
     with _backend(url, namespace) as backend:
         shelf, setting = shelf_of(backend), ""
-        with suppress(ValueError):  # a namespace that is damaged can still be dropped
+        with suppress(Corrupt):  # a namespace that is damaged can still be dropped
             setting = Registration.read(backend, backend.state().revision).blobs
         hashes = shelf.open(setting).list() if shelf.location(setting) else []
         maintenance.drop(backend)

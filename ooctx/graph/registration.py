@@ -13,7 +13,7 @@ from typing import Any, Self
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 from ooctx.errors import Compacted
-from ooctx.graph.record import Record
+from ooctx.graph.record import Corrupt, Record
 from ooctx.schema.entity import digest
 from ooctx.storage.backend import Backend, Version
 
@@ -38,6 +38,8 @@ class Registration:
     @classmethod
     def read(cls, backend: Backend, revision: int) -> Self:
         for stored in backend.read([SCHEMA_TOKEN], revision):
+            if digest(stored.data or b"") != stored.digest:
+                raise Corrupt("The store's own copy of its schema is damaged. Restore a backup.")
             saved = json.loads(stored.data or b"")
             files = FileDescriptorSet.FromString(base64.b64decode(saved.pop("files"))).file
             # An index that came with this version holds from the revision that it was given.

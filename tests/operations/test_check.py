@@ -186,3 +186,13 @@ def test_damage_to_the_tables_is_reported(tmp_path, schema, statement, kind):
     with closing(sqlite3.connect(tmp_path / "shop.db", isolation_level=None)) as database:
         assert database.execute(statement).rowcount
     assert kind in check(tmp_path / "shop.db").counts
+
+
+def test_a_damaged_schema_is_not_used_and_the_namespace_can_be_dropped(place, shop):
+    backend = place.backend()
+    (stored,) = backend.read(["ctx.schema:current"], shop.revision)
+    damaged = stored._replace(data=stored.data.replace(b'"floor": 0', b'"floor": 9'))
+    assert backend.amend(Amendment(remove=[stored], put=[damaged]))
+    with pytest.raises(ooctx.Unavailable, match="damaged"):
+        place.open()
+    place.run(ooctx.admin.drop_namespace)
