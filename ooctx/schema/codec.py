@@ -136,7 +136,7 @@ class Codec:
         field = self.message.fields[name]
         subject, sensitive = f"{self.message.name}.{name}", field.options.sensitive
         if isinstance(error, NaiveTime):
-            return f"{subject} got a naive datetime. Give it a time zone, such as tzinfo=UTC."
+            return f"{subject} got a naive datetime. Give it a time zone, such as UTC or Z."
         if isinstance(error, InvalidEntity) and not sensitive:
             return f"{subject}: {error}"
         # A message may hold sensitive fields of its own.

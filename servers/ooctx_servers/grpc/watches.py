@@ -139,11 +139,11 @@ class _Feed:
 
 
 def _start(call: Call, request: WatchRequest) -> tuple[WatchResponse, str]:
-    """In a new epoch, a watch goes on only if the log still leads to where it stood."""
+    """A watch goes on only if the log still leads to where it stood."""
     epoch = call.store._stored().head.epoch
     since = request.since if request.HasField("since") else None
     earlier, _, time = request.epoch.partition("@")
-    if earlier not in ("", epoch) and time != str(_logged_time(call, request.since)):
+    if earlier and time != str(_logged_time(call, request.since)):
         raise Compacted(
             "This is not the store that was being watched, or its past has been replaced. "
             "Read what you need again, and watch from that revision."
