@@ -69,6 +69,13 @@ class Cache:
                         entries[key] = tuple(map(shared, tokens, tokens))
                 self._keep(table, entries)
 
+    def distrust_until(self, head: Head, index_names: Iterable[str]) -> None:
+        """These indexes may have changed and changed back before `head`, so it alone is known."""
+        with self._lock:
+            for name in index_names:
+                for kind in ("lookups", "parts"):
+                    self.table(kind, name).changed = head.revision
+
     def advance(self, head: Head, records: Sequence[Record], postings: Iterable[Posting]) -> None:
         """Move to a later head, given what was written and which postings opened or closed."""
         with self._lock:

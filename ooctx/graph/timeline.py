@@ -125,8 +125,11 @@ class Timeline:
             .stored(changed)
             for source in (cache, Cache(head, cache.registration, self._cache_bytes))
         )
-        moved = (old.postings() ^ new.postings() for old, new in zip(before, after, strict=True))
-        cache.advance(head, after, set().union(*moved))
+        pairs = list(zip(before, after, strict=True))
+        moved = set().union(*(old.postings() ^ new.postings() for old, new in pairs))
+        skipped = {new.type for old, new in pairs if new.version > old.version + 1}
+        cache.distrust_until(head, (index.name for each in skipped for index in each.indexes))
+        cache.advance(head, after, moved)
 
     def _new_cache(self, head: Head) -> Cache:
         known = Registration.read(self.backend, head.revision)

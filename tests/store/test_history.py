@@ -51,6 +51,16 @@ def test_the_past_keeps_its_entities_indexes_and_links(store, schema):
         store.at(store.revision + 1)
 
 
+def test_a_cache_that_missed_a_brief_change_neither_hides_nor_keeps_it(open_store, schema):
+    reader, writer = open_store(schema), open_store(schema)
+    assert reader.find("customer") == reader.find("customer", {"city": "Oslo"}) == []
+    brief = writer.save(schema.Customer(id="C-1", city="Oslo")).ctx.revision
+    writer.delete("customer:C-1")
+    for where in ({}, {"city": "Oslo"}):
+        assert [customer.id for customer in reader.at(brief).find("customer", where)] == ["C-1"]
+    assert reader.query("MATCH (c:Customer) RETURN count(*)").rows == [[0]]
+
+
 def test_the_past_can_be_named_by_time(open_store, schema):
     now = [datetime(2026, 1, 1, tzinfo=UTC)]
     store = open_store(schema, clock=lambda: now[0])
