@@ -432,13 +432,13 @@ def test_odd_names_and_kinds_of_field(load_text, open_store):
     assert "result: 4" in kit.call(first, {"token": token, "ma_": 4}).text
 
 
-def test_get_gives_the_text_of_a_blob(load_text, open_store):
+def test_get_gives_the_text_of_a_blob(load_text, open_store, tmp_path):
     schema = load_text(
         """message Doc { option (ooctx.entity) = {}; string id = 1;
         string body = 2 [(ooctx.field).blob = true];
         string secret = 3 [(ooctx.field) = {blob: true, sensitive: true}]; }"""
     )
-    call = tools(open_store(schema)).call
+    call = tools(open_store(schema, blobs=tmp_path / "blobs")).call
     done(
         call("create", {"type": "doc", "fields": {"id": "a", "body": "Dear Bo", "secret": "TX-1"}})
     )

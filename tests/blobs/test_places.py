@@ -85,7 +85,7 @@ def _listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def test_s3(s3, url, schema, collect, files, monkeypatch):
+def test_s3(s3, url, schema, collect, files, monkeypatch, caplog):
     large = os.urandom(6 * 2**20)
     with ooctx.open(url, schema, blobs="s3://bucket/shop") as store:
         assert collect() == 0
@@ -100,9 +100,10 @@ def test_s3(s3, url, schema, collect, files, monkeypatch):
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with ooctx.open(url, schema) as store:
-        with pytest.raises(ooctx.Unavailable, match="s3://bucket/shop"):
+        with pytest.raises(ooctx.Unavailable, match="use the blobs"):
             store.save(schema.Document(id="b", scan=b"x"))
         assert not store.exists("document:b")
+    assert "s3://bucket/shop" in caplog.text
 
 
 def test_other_urls_are_refused_without_echoing_them(url, schema):

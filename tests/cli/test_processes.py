@@ -14,7 +14,11 @@ import ooctx
 @contextmanager
 def started(*arguments, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    with subprocess.Popen([sys.executable, "-m", "ooctx", *arguments], text=True, **streams) as run:
+    # A shell starts a background job with SIGINT ignored, which a child would inherit.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    run = subprocess.Popen([sys.executable, "-m", "ooctx", *arguments], text=True, **streams)
+    signal.signal(signal.SIGINT, earlier)
+    with run:
         try:
             yield run
         finally:

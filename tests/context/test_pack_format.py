@@ -150,10 +150,10 @@ def test_json_stays_valid_where_a_number_is_not(open_store, kinds):
     assert document["entities"][0]["fields"]["real"] == "nan"
 
 
-def test_a_blob_is_described_and_not_shown(open_store, load_text):
+def test_a_blob_is_described_and_not_shown(open_store, load_text, tmp_path):
     schema = load_text("""message Paper { option (ooctx.entity) = {}; string id = 1;
         string body = 2 [(ooctx.field).blob = true]; }""")
-    store = open_store(schema)
+    store = open_store(schema, blobs=tmp_path / "blobs")
     store.save(schema.Paper(id="a", body="x" * 500_000))
     assert " of 500000 bytes)" in store.pack("paper:a", 100).text
     (paper,) = json.loads(store.pack("paper:a", format="json").text)["entities"]
