@@ -8,7 +8,7 @@ demo: .venv/.core
 	$(BIN)/ooctx demo
 
 test: .venv/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
