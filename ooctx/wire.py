@@ -109,7 +109,8 @@ def _entity(origin: Origin | None, full_name: str, data: bytes) -> pb.Entity:
     if origin:
         entity.token, entity.version = origin.token, origin.version
         entity.revision = origin.revision
-        entity.update_time.FromMicroseconds(origin.time)
+        written = entity.update_time  # FromMicroseconds takes longer than all the rest
+        written.seconds, written.nanos = divmod(origin.time * 1000, 10**9)
         if origin.expires is not None:
             entity.expire_time.FromMicroseconds(origin.expires)
     return entity
@@ -199,9 +200,10 @@ class Decoder:
 
     def record(self, entity: pb.Entity) -> Record:
         expires = entity.expire_time.ToMicroseconds() if entity.HasField("expire_time") else None
-        time, data = entity.update_time.ToMicroseconds(), entity.data.value
+        written, packed = entity.update_time, entity.data
+        time, data = written.seconds * 10**6 + written.nanos // 1000, packed.value
         stored = Version(entity.token, entity.version, entity.revision, time, expires, "", data)
-        return Record(self._schema.type_named(entity.data.TypeName()), stored)
+        return Record(self._schema.type_named(packed.type_url.rpartition("/")[2]), stored)
 
     def _edge(self, edge: pb.Edge) -> Edge:
         return Edge(edge.relation, edge.source, edge.target, self.map(edge.properties))

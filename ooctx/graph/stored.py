@@ -70,6 +70,12 @@ class StoredSnapshot(Snapshot):
         time = self.time
         return [r if r.until > time else r.unseen() for r in self.stored(tokens)]
 
+    def record(self, token: str) -> Record:
+        hit: Record | None = self._cache.records.get(token)
+        if hit and hit.until > self.time and self._cache.records.changed <= self.revision:
+            return hit
+        return super().record(token)
+
     def stored(self, tokens: Sequence[str], *, keep: bool = True) -> Sequence[Record]:
         """What is kept for each token, even if it is deleted, expired or was never written."""
         table, revision = self._cache.records, self.revision

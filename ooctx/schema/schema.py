@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -25,7 +25,7 @@ from ooctx.schema.model import EntityType, Transition
 
 Extension = TypeVar("Extension", bound=type[Message])
 
-_PLAIN_ID = re.compile(r"[\w#.-]+")
+_PLAIN_IDS = {Kind.STRING: r"[\w#.-]+", Kind.INT: "[1-9][0-9]{0,18}"}  # each has one spelling
 
 
 class Schema:
@@ -49,6 +49,15 @@ class Schema:
                 self._add_type(declare(message, self.classes[name]._codec.values))
         declare_links(self)
         self.links = [link for entity_type in self.types.values() for link in entity_type.links]
+        self._full_names = _by_short_name(self.classes)
+        self._by_message = {each.message.full_name: each for each in self.types.values()}
+        self._plain_token = re.compile(
+            "|".join(
+                f"{re.escape(prefix)}:{_PLAIN_IDS[each.key[0].kind]}"
+                for prefix, each in self.types.items()
+                if len(each.key) == 1
+            )
+        ).fullmatch
 
     def _add_type(self, entity_type: EntityType) -> None:
         first = self.types.setdefault(entity_type.prefix, entity_type)
@@ -64,10 +73,10 @@ class Schema:
         return f"<Schema of {', '.join(t.name for t in self.types.values() if not t.built_in)}>"
 
     def __getattr__(self, name: str) -> Any:
-        names = {} if name.startswith("_") else self.names()
+        names = {} if name.startswith("_") else self._full_names
         if name not in names:
             raise AttributeError(f"The schema has no type {name}. {suggest(name, names)}")
-        return names[name]
+        return self.classes[names[name]]
 
     def __getitem__(self, full_name: str) -> Any:
         """A class by its full name, such as `shop.Order`, for when two packages share a name."""
@@ -77,18 +86,8 @@ class Schema:
         return [*super().__dir__(), *self.names()]
 
     def names(self) -> dict[str, Any]:
-        """The classes by short name. The user's win over Google's, and outer over nested."""
-        ranked: dict[tuple[bool, bool], list[str]] = {}
-        for name in self.classes:
-            if not name.startswith("ooctx."):
-                nested = name.rpartition(".")[0] in self.classes
-                ranked.setdefault((name.startswith("google."), nested), []).append(name)
-        found: dict[str, Any] = {}
-        for rank in sorted(ranked, reverse=True):
-            short = {name: name.rpartition(".")[2] for name in ranked[rank]}
-            uses = Counter(short.values())
-            found |= {cut: self.classes[name] for name, cut in short.items() if uses[cut] == 1}
-        return found
+        """The classes by short name."""
+        return {short: self.classes[full] for short, full in self._full_names.items()}
 
     def extend(self, cls: Extension) -> Extension:
         """A class decorator: from now on the schema's message is loaded as this subclass."""
@@ -124,10 +123,12 @@ class Schema:
     def type_named(self, name: str | type[Entity]) -> EntityType:
         """The entity type with this prefix, this message name or this class."""
         prefix = name._type.prefix if isinstance(name, type) and issubclass(name, Entity) else name
-        if isinstance(prefix, str) and prefix in self.types:
-            return self.types[prefix]
+        if isinstance(prefix, str) and (
+            found := self.types.get(prefix) or self._by_message.get(prefix)
+        ):
+            return found
         for entity_type in self.types.values():
-            if prefix in (entity_type.name, entity_type.message.full_name):
+            if prefix == entity_type.name:
                 return entity_type
         choices = suggest(prefix, (t.prefix for t in self.types.values() if not t.built_in))
         raise NotFound(f"There is no entity type {quote(prefix)}. {choices}")
@@ -138,11 +139,25 @@ class Schema:
 
     def locate(self, token: str | Entity) -> tuple[str, int | None]:
         """A caller's token in its one canonical spelling, and the revision that it is pinned to."""
+        if isinstance(token, str) and (plain := self._plain_token(token)):
+            return plain[0], None
         prefix, encoded_id, revision = tokens.parse(
             token.ctx.token if isinstance(token, Entity) else token
         )
         entity_type = self.type_named(prefix)
-        key = entity_type.key
-        if len(key) == 1 and key[0].kind is Kind.STRING and _PLAIN_ID.fullmatch(encoded_id):
-            return f"{entity_type.prefix}:{encoded_id}", revision
         return entity_type.token(entity_type.key_of(encoded_id)), revision
+
+
+def _by_short_name(full_names: Collection[str]) -> dict[str, str]:
+    """The user's win over Google's, and outer over nested."""
+    ranked: dict[tuple[bool, bool], list[str]] = {}
+    for name in full_names:
+        if not name.startswith("ooctx."):
+            nested = name.rpartition(".")[0] in full_names
+            ranked.setdefault((name.startswith("google."), nested), []).append(name)
+    found: dict[str, str] = {}
+    for rank in sorted(ranked, reverse=True):
+        short = {name: name.rpartition(".")[2] for name in ranked[rank]}
+        uses = Counter(short.values())
+        found |= {cut: name for name, cut in short.items() if uses[cut] == 1}
+    return found

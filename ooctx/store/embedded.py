@@ -117,6 +117,11 @@ class EmbeddedStore(ContextStore):
 
     def _records(self, tokens: Sequence[str]) -> list[Record]:
         read = super()._records
+        if not self.schema.bridges:
+            try:
+                return read(tokens)
+            except Corrupt:
+                pass  # `on_drift` may mend it
         return self._renewed(tokens, lambda: read(tokens))
 
     @property
