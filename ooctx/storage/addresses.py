@@ -36,6 +36,7 @@ def parse(url: str) -> Address:
     options = {unquote(name): unquote(value) for name, _, value in pairs}
     timeout = _positive(options.pop("timeout", "30"), "timeout", label)
     pool_size = math.ceil(_positive(options.pop("pool_size", "10"), "pool_size", label))
+    options.pop("decode_responses", None)  # in a URL it would overrule redis-py's arguments
     credentials = ":".join(quote(unquote(part), safe="") for part in credentials.split(":", 1))
     query = f"?{urlencode(options, quote_via=quote)}" if options else ""
     return Address(f"{scheme}://{credentials}{at}{place}{query}", label, timeout, pool_size)

@@ -1,11 +1,10 @@
 """What a backend does when its server, or the way to it, misbehaves."""
 
-import socket
-import threading
+import re
 import time
 from contextlib import suppress
 from functools import partial
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import pytest
 
@@ -22,54 +21,18 @@ from ooctx.storage.conformance.kit import (
     version,
     write,
 )
+from ooctx.storage.urls import list_namespaces
 from tests.databases import HOST, server_or_skip, until
+from tests.robustness.relay import Relay
 
+MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
 direct = pytest.mark.parametrize("kind", ["postgresql", "redis"])
-
-
-class Relay:
-    """Passes bytes to a server and back. It counts round trips, and can lose an answer."""
-
-    def __init__(self, url):
-        self._port = urlsplit(url).port
-        self._socket = socket.create_server((HOST, 0))
-        self.url = url.replace(f":{self._port}", f":{self._socket.getsockname()[1]}")
-        self.round_trips = self.connections = 0
-        self.lose_next_answer = self._asked = False
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-        self._socket.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client, _ = self._socket.accept()
-                server = socket.create_connection((HOST, self._port))
-                self.connections += 1
-                for ends in ((client, server, True), (server, client, False)):
-                    threading.Thread(target=self._pass, args=ends, daemon=True).start()
-
-    def _pass(self, source, sink, asking):
-        with source, suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(2**16):
-                self.round_trips += asking and not self._asked
-                self._asked = asking
-                if self.lose_next_answer and not asking:
-                    self.lose_next_answer = False
-                    break
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.fixture
 def relay(url):
-    relay = Relay(url)
-    yield relay
-    relay.close()
+    with Relay(url) as relay:
+        yield relay
 
 
 @pytest.fixture(scope="module", params=["postgresql", "redis", "cluster"])
@@ -114,7 +77,7 @@ def test_a_commit_whose_answer_is_lost_is_not_sent_again(relay, opened, prefix):
     backend = opened(relay.url, prefix)
     write(backend, version("t:1"))
     base = backend.head()
-    relay.lose_next_answer = True
+    relay.lose_answer_to = b"t:2"
     with pytest.raises(ooctx.Unavailable):
         propose(backend, version("t:2"), base=base, receipt=receipt("r"))
     assert backend.receipt("ann", "r", 0).revision == backend.head().revision == 2
@@ -233,3 +196,82 @@ def test_a_foreign_redis_key_stops_a_commit_before_it_starts(opened):
         with pytest.raises(ooctx.Unavailable, match="another program"):
             write(backend, version("t:1"))
         assert (backend.head().revision, list(backend.versions())) == (0, [])
+
+
+def restricted(server, *denied):
+    """The URL of a user with the manual's rules."""
+    (rules,) = re.findall(r"^ACL SETUSER ooctx on >PASSWORD (.*)", MANUAL.read_text(), re.M)
+    for node in getattr(server, "nodes", [server]):
+        said = node.ask("ACL", "SETUSER", "ooctx", "reset", "on", ">pw", *rules.split(), *denied)
+        assert said.strip() == "OK"
+    return server.url.replace("//", "//ooctx:pw@")
+
+
+@pytest.mark.parametrize("door", ["redis", "cluster"])
+def test_the_manuals_redis_user_may_do_all_that_ooctx_does(door, opened):
+    with server_or_skip(door) as server:
+        backend = opened(url := restricted(server))
+        model = Model(backend)
+        assert maintenance.prune(backend, 24).versions
+        model.assert_matches(backend, [24])
+        assert list_namespaces(url) == ["default"]
+        heard = backend._listener._listen()
+        assert next(filter(None, heard)) == 24
+        model.commit()
+        assert next(filter(None, heard)) == 25
+
+
+def test_a_command_that_redis_denies_stops_a_commit_before_it_starts(opened):
+    with server_or_skip("redis") as redis:
+        owner = opened(redis.url)
+        write(owner, version("t:1"), opened=[posting("a", "t:1")])
+        before = owner.head(), contents(owner)
+        for command in ("HSET", "ZADD", "ZREM", "ZRANGEBYLEX"):
+            backend = opened(restricted(redis, f"-{command}"))
+            with pytest.raises(ooctx.Unavailable, match=command):
+                write(backend, version("t:1", 2), closed=[posting("a", "t:1")])
+            assert (owner.head(), contents(owner)) == before
+
+
+def test_a_namespace_outlasts_a_move_to_another_node(opened):
+    with server_or_skip("cluster") as cluster:
+        backend = opened(cluster.url)
+        model, slot = Model(backend), cluster.nodes[0].ask("CLUSTER", "KEYSLOT", "default").strip()
+        target, _, source = sorted(cluster.nodes, key=lambda node: int(node.ask("DBSIZE")))
+        source_id, target_id = (node.ask("CLUSTER", "MYID").strip() for node in (source, target))
+        target.ask("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+        source.ask("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        first, *rest = source.ask("CLUSTER", "GETKEYSINSLOT", slot, 99).split()
+        source.ask("MIGRATE", HOST, target.port, first, 0, 5000)
+        with pytest.raises(ooctx.Unavailable):
+            write(backend, version("t:lost"))
+        source.ask("MIGRATE", HOST, target.port, "", 0, 5000, "KEYS", *rest)
+        for node in (target, source):
+            node.ask("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+        assert int(source.ask("DBSIZE")) == 0
+        model.commit()
+        model.assert_matches(backend, [24, 25])
+
+
+@pytest.mark.parametrize("kind", ["redis"])
+def test_another_programs_redis_url_may_ask_for_text(url, opened, prefix):
+    backend = opened(f"{url}?decode_responses=true", prefix)
+    Model(backend).assert_matches(backend, [24])
+
+
+@pytest.mark.parametrize("kind", ["postgresql"])
+def test_postgresql_options_in_the_url_win(url, opened, prefix):
+    backend = opened(f"{url}?connect_timeout=40&keepalives_idle=7", prefix)
+    with backend._database.writing() as cursor:
+        given = cursor.connection.info.get_parameters()
+    assert (given["connect_timeout"], given["keepalives_idle"]) == ("40", "7")
+
+
+@pytest.mark.parametrize("kind", ["postgresql"])
+def test_a_database_that_cannot_hold_all_text_is_refused_at_once(url, opened, prefix):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE d{prefix} ENCODING LATIN1 TEMPLATE template0")
+    with pytest.raises(ooctx.Unavailable, match="encoding is LATIN1"):
+        opened(f"{url.rpartition('/')[0]}/d{prefix}")

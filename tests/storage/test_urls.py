@@ -125,3 +125,19 @@ def test_a_missing_driver_names_its_extra(scheme, driver, extra):
     last = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "Unavailable" in last.splitlines()[-1]
     assert f"ooctx[{extra}]" in last.splitlines()[-1]
+
+
+def test_only_a_store_is_put_in_wal_mode(tmp_path, opened):
+    def mode(statement="PRAGMA journal_mode"):
+        with closing(sqlite3.connect(path)) as connection:
+            return connection.execute(statement).fetchone()
+
+    path = str(tmp_path / "theirs.db")
+    mode("CREATE TABLE theirs (id)")
+    with pytest.raises(ooctx.SchemaError, match="no store"):
+        opened(path, create=False)
+    assert (list_namespaces(path), mode()) == ([], ("delete",))
+    opened(path).close()
+    assert (mode(), mode("PRAGMA journal_mode = DELETE")) == (("wal",), ("delete",))
+    opened(path, create=False)
+    assert mode() == ("wal",)

@@ -8,6 +8,18 @@ for n, kind in ipairs({ 'hash', 'hash', 'hash', 'zset', 'zset', 'zset', 'hash', 
   end
 end
 
+-- The user's ACL applies to each command in a script. Redis 6 has no way to ask beforehand.
+if redis.acl_check_cmd then
+  for _, command in ipairs({
+    { 'HGET', HEAD, '' }, { 'HSET', HEAD, '', '' }, { 'HSETNX', HEAD, '', '' }, { 'HDEL', HEAD, '' },
+    { 'ZRANGEBYLEX', LIVE, '-', '+' }, { 'ZADD', LIVE, '0', '' }, { 'ZREM', LIVE, '' },
+  }) do
+    if not redis.acl_check_cmd(unpack(command)) then
+      return redis.error_reply('NOPERM this user may not run ' .. command[1] .. ' on ' .. command[2])
+    end
+  end
+end
+
 local function save_state(head)
   call('HSETNX', HEAD, 'format', request.format)
   call('HSET', HEAD,

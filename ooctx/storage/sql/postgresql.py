@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import JSON, Connection, QueuePool, cast, create_engine, func
 from sqlalchemy.dialects import postgresql
 
@@ -20,6 +21,7 @@ from ooctx.storage.sql.database import Database, to_json
 from ooctx.storage.sql.statements import Flavour, Statements
 from ooctx.storage.wakeup import TICK_SECONDS, Listener
 
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # the second keeps whatever bytes it is sent
 _LAYOUT_LOCK = int.from_bytes(b"ooctx")
 _SLOWEST_BYTES_A_SECOND = 2**20  # a large commit is given longer than the time-out
 _TABLE_NUMBER = "'ooctx_namespaces'::regclass::integer"  # tells stores in one database apart
@@ -77,14 +79,19 @@ class PostgreSQL(Database):
         """The files are the server's, and its vacuum reclaims their dead rows."""
 
     def _new_connection(self) -> _TimedConnection:
-        connection = _TimedConnection.connect(
-            self._address.url,
-            autocommit=True,
-            connect_timeout=math.ceil(self._address.connect_timeout),
-            client_encoding="UTF8",
-            fallback_application_name="ooctx",
-            keepalives_idle=30,
-        )
+        options: dict[str, Any] = {
+            "connect_timeout": math.ceil(self._address.connect_timeout),
+            "fallback_application_name": "ooctx",
+            "keepalives_idle": 30,
+            **conninfo_to_dict(self._address.url),
+            "client_encoding": "UTF8",
+        }
+        connection = _TimedConnection.connect(autocommit=True, **options)
+        if (encoding := connection.info.parameter_status("server_encoding")) not in _ENCODINGS:
+            connection.close()
+            raise psycopg.OperationalError(
+                f"its encoding is {encoding}. Make a database with `createdb -E UTF8 -T template0`."
+            )
         connection.patience = self._address.timeout
         connection.execute(_SESSION)
         connection.prepare_threshold = 0

@@ -34,6 +34,12 @@ class SQLite(Database):
         super().__init__(engine, path)
         self.statements = _statements()
 
+    def open(self, namespace: str, *, create: bool) -> Backend | None:
+        if create or self.namespaces():  # the mode stays in the file, which may not be a store
+            with self._connect() as connection:
+                _use_wal(connection.connection)
+        return super().open(namespace, create=create)
+
     def backend(self, namespace_id: int) -> Backend:
         return SqlBackend(self, namespace_id, Poller())
 
@@ -69,6 +75,13 @@ class InMemory(SQLite):
 
 def _connect(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
+    connection.execute("PRAGMA secure_delete = ON")  # always: an update frees a copy of the row
+    return connection
+
+
+def _use_wal(connection: Any) -> None:
     deadline = time.monotonic() + _LOCK_SECONDS
     while True:
         try:
@@ -79,10 +92,6 @@ def _connect(path: str) -> sqlite3.Connection:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
-    connection.execute("PRAGMA secure_delete = ON")  # always: an update frees a copy of the row
-    return connection
 
 
 @cache
