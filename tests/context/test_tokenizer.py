@@ -1,6 +1,7 @@
 """What counts the budget, and what happens where there is no vocabulary."""
 
 import math
+import tempfile
 import threading
 import time
 from functools import lru_cache
@@ -55,17 +56,28 @@ def test_a_stalled_download_is_not_waited_for_but_is_used_when_it_ends(loader, m
     encoding, arrived = tiktoken.get_encoding("cl100k_base"), threading.Event()
     loader(lambda name: arrived.wait(30) and encoding)
     monkeypatch.setattr(tokenizer, "_PATIENCE_SECONDS", 0.05)
-    monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     assert tokenizer.meter_for(None).name == "bytes"
     arrived.set()
     tokenizer._vocabulary("o200k_base")._loading.join()
     assert tokenizer.meter_for(None).name == "o200k_base"
 
 
-def test_a_cache_that_is_slow_to_read_is_waited_for(loader, monkeypatch, tmp_path):
+@pytest.mark.parametrize("variable", ["TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR", None])
+def test_a_cache_that_is_slow_to_read_is_waited_for(loader, monkeypatch, tmp_path, variable):
     encoding = tiktoken.get_encoding("cl100k_base")
     loader(lambda name: time.sleep(0.2) or encoding)
-    (tmp_path / "vocabulary").touch()
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    (cache := tmp_path / "data-gym-cache").mkdir()
+    (cache / "vocabulary").touch()
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR")
+    if variable:
+        monkeypatch.setenv(variable, str(cache))
+    else:
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(tokenizer, "_PATIENCE_SECONDS", 0.01)
     assert tokenizer.meter_for(None).name == "o200k_base"
+
+
+def test_a_million_spaces_are_counted(count_tokens):
+    counted = tokenizer.meter_for("cl100k_base").count(f"a{' ' * 1_100_000}z")
+    assert counted == pytest.approx(11 * count_tokens(" " * 100_000), rel=0.01)

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sized
@@ -18,6 +19,7 @@ from ooctx.errors import InvalidEntity, quote, suggest
 Tokenizer = str | tiktoken.Encoding | Callable[[str], float | Sized]
 
 _DEFAULT = "o200k_base"
+_MOST_AT_ONCE = 900_000  # characters; tiktoken panics on a run of a million spaces
 _PATIENCE_SECONDS = 5.0
 _PATIENCE_WITH_A_CACHE = 30.0  # then it is likelier a busy machine than a stalled download
 
@@ -52,7 +54,19 @@ def meter_for(tokenizer: Tokenizer | None) -> Meter:
 
 
 def _meter_of(name: str, encoding: tiktoken.Encoding) -> Meter:
-    return Meter(name, lambda text: len(encoding.encode_ordinary(text)))
+    def count(text: str) -> int:
+        if len(text) <= _MOST_AT_ONCE:
+            return len(encoding.encode_ordinary(text))
+        return sum(count(text[n : n + _MOST_AT_ONCE]) for n in range(0, len(text), _MOST_AT_ONCE))
+
+    return Meter(name, count)
+
+
+def _has_cache() -> bool:
+    """It looks where tiktoken does. An empty variable turns the cache off."""
+    usual = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
+    cache = os.environ.get("TIKTOKEN_CACHE_DIR", usual)
+    return bool(cache) and any(Path(cache).glob("*"))
 
 
 def _length(answer: object) -> int:
@@ -70,8 +84,7 @@ class _Vocabulary:
         self._name = name
         self._meter: Meter | None = None
         self._choices: list[str] | None = None
-        cached = (cache := os.environ.get("TIKTOKEN_CACHE_DIR")) and any(Path(cache).glob("*"))
-        patience = _PATIENCE_WITH_A_CACHE if cached else _PATIENCE_SECONDS
+        patience = _PATIENCE_WITH_A_CACHE if _has_cache() else _PATIENCE_SECONDS
         self._trouble = f"it didn't load in {patience:g} seconds"
         self._unsaid = threading.Lock()
         self._deadline = time.monotonic() + patience
