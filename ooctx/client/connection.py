@@ -18,12 +18,15 @@ T = TypeVar("T")
 Metadata = tuple[tuple[str, str | bytes], ...]
 
 _ERROR_BYTES = 48 * 1024  # proxies tend to stop at 60 KiB
+# A server that is swamped, or stopping, cancels the calls that it has not yet taken up.
+_AWAY = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_metadata_size", 2 * _ERROR_BYTES),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),  # or a quiet watch stops pinging after two
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel inherits an old one's backoff
     ("grpc.enable_retries", 0),
 ]
@@ -122,7 +125,7 @@ class Connection:
 
 def _passing(failed: grpc.RpcError) -> bool:
     """A fault of one entity or blob is no outage, and each try would call its bridge again."""
-    if failed.code() is not grpc.StatusCode.UNAVAILABLE:
+    if failed.code() not in _AWAY:
         return False
     error = from_server(failed)
     return error is None or error.details.keys().isdisjoint(("token", "blob"))

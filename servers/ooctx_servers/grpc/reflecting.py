@@ -1,8 +1,10 @@
 """Reflection, which shows a caller the services and the schema of its own namespace."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
+import grpc
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.rpc import error_details_pb2
@@ -26,11 +28,39 @@ METHOD = Method(
 class Reflector:
     def __init__(self, schema: Schema) -> None:
         names = (SERVICE.full_name, health.SERVICE_NAME, SERVICE_NAME)
-        self._servicer = reflection.aio.ReflectionServicer(names, _descriptors(schema))
+        self._servicer = reflection.aio.ReflectionServicer(names, _Symbols(_descriptors(schema)))
 
     async def answers(self, requests: AsyncIterator[Any]) -> AsyncIterator[bytes]:
         async for response in self._servicer.ServerReflectionInfo(requests, None):
             yield response.SerializeToString()
+
+
+class AsV1(grpc.GenericRpcHandler):
+    """Python's package has only v1alpha, which is deprecated. v1 has the same messages."""
+
+    def __init__(self, handlers: Sequence[grpc.GenericRpcHandler]) -> None:
+        older: Any = SimpleNamespace(method=f"/{SERVICE_NAME}/{METHOD.name}")
+        self._handler = next(filter(None, (each.service(older) for each in handlers)))
+        self._path = older.method.replace("v1alpha", "v1")
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        return self._handler if handler_call_details.method == self._path else None
+
+
+class _Symbols:
+    """A pool that finds methods too, which the protocol counts as symbols."""
+
+    def __init__(self, pool: DescriptorPool) -> None:
+        self._pool: Any = pool
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pool, name)
+
+    def FindFileContainingSymbol(self, symbol: str) -> Any:
+        try:
+            return self._pool.FindFileContainingSymbol(symbol)
+        except KeyError:
+            return self._pool.FindMethodByName(symbol).containing_service.file
 
 
 def _descriptors(schema: Schema) -> DescriptorPool:

@@ -19,16 +19,21 @@ from ooctx.store.facade import ContextStore
 from ooctx_servers.config import Tls
 from ooctx_servers.gate import Gate
 from ooctx_servers.grpc.metrics import Metrics
+from ooctx_servers.grpc.reflecting import AsV1
 from ooctx_servers.grpc.rpc import Service
 from ooctx_servers.listening import check_certificates, guarded_address
 
 MAX_REQUEST_BYTES = 32 * 2**20
 _WORKERS = 128  # made on demand; this many slow hooks or queries may run before a call must wait
+_MOST_WAITING = 20_000
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the calls
     ("grpc.max_metadata_size", 64 * 1024),  # a role may travel in it
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    # By default gRPC cancels calls at random once 1,000 wait for the event loop.
+    ("grpc.server.max_pending_requests", _MOST_WAITING),
+    ("grpc.server.max_pending_requests_hard_limit", _MOST_WAITING),
 ]
 
 log = logging.getLogger("ooctx.grpc")
@@ -135,7 +140,8 @@ class Server:
         has_blobs = any(each.message.blobs for each in types)
         largest = MAX_REQUEST_BYTES + (MAX_BLOB_BYTES if has_blobs else 0)
         options = [*_OPTIONS, ("grpc.max_receive_message_length", largest)]
-        server = grpc.aio.server(handlers=self._service.handlers(), options=options)
+        handlers = self._service.handlers()
+        server = grpc.aio.server(handlers=[*handlers, AsV1(handlers)], options=options)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
