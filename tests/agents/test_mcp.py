@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 import ooctx
 from ooctx.cli import main
-from ooctx.cli.options import load_app
+from ooctx.opening import load_app
 from ooctx_servers import keys
 from ooctx_servers.gate import Gate
 from ooctx_servers.mcp import HttpServer, mcp_server
@@ -259,3 +259,55 @@ def test_a_wrong_command_line_says_why(shop, tmp_path, monkeypatch, words, says)
     result = CliRunner().invoke(main, ["mcp", "shop.db", *words.split()])
     assert result.exit_code
     assert says in result.stderr
+
+
+def halve(url, key, elicitation, **more):
+    """One bare call of the 2026-07-28 protocol."""
+    version = "2026-07-28"
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": version,
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {"elicitation": elicitation},
+    }
+    params = {"name": "order_halve", "arguments": MINE, "_meta": meta, **more}
+    headers = {
+        "authorization": f"Bearer {key}",
+        "mcp-protocol-version": version,
+        "mcp-method": "tools/call",
+        "mcp-name": "order_halve",
+    }
+    return post(url, PING | {"method": "tools/call", "params": params}, **headers).json()
+
+
+def test_a_form_goes_only_to_a_host_that_shows_forms(shop):
+    with over_http(shop) as url:
+        modes = [{}, {"form": {}}, {"form": {}, "url": {}}, {"url": {}}]
+        results = [halve(url, "any", each)["result"] for each in modes]
+    assert ["inputRequests" in each for each in results] == [True, True, True, False]
+    assert "none can be asked" in results[-1]["content"][0]["text"]
+
+
+def test_a_quote_is_asked_until_answered_and_only_by_its_own_key(shop, tmp_path):
+    config = tmp_path / "server.toml"
+    ann, bob = (keys.create(config, name, role=None) for name in ("ann", "bob"))
+    yes = {"inputResponses": {"approval": {"action": "accept", "content": {}}}}
+    with over_http(shop, config) as url:
+        state = halve(url, ann, {})["result"]["requestState"]
+        assert "inputRequests" in halve(url, ann, {}, requestState=state)["result"]
+        assert "error" in halve(url, bob, {}, requestState=state, **yes)
+        assert shop.get(MINE["token"]).total == 8
+        assert not halve(url, ann, {}, requestState=state, **yes)["result"]["isError"]
+    assert shop.get(MINE["token"]).total == 4
+
+
+def test_an_outage_is_not_told_as_a_missing_resource(shop):
+    async def code_of(uri):
+        async with Client(server) as client:
+            with pytest.raises(MCPError) as failed:
+                await client.read_resource(uri)
+        return failed.value.code
+
+    server = mcp_server(ooctx.agents.tools(shop))
+    assert asyncio.run(code_of("ooctx://entity/order:9")) == types.INVALID_PARAMS
+    shop.close()
+    assert asyncio.run(code_of("ooctx://entity/order:2")) == types.INTERNAL_ERROR

@@ -2,11 +2,17 @@
 
 import dataclasses
 import json
+import secrets
 from typing import Any
 
 from anyio.to_thread import run_sync
 from mcp import types
 from mcp.server import ServerRequestContext
+from mcp.server.request_state import (
+    RequestStateBoundary,
+    RequestStateSecurity,
+    authenticated_principal,
+)
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ooctx.agents import Quote, ToolResult, Tools
@@ -22,7 +28,8 @@ async def ask(
     ctx: ServerRequestContext[Any, Any], tools: Tools, quote: Quote
 ) -> ToolResult | types.InputRequiredResult:
     message, abilities = f"Approve these changes?\n{quote.text}", ctx.session.client_capabilities
-    if abilities and abilities.elicitation is not None:
+    modes = abilities.elicitation if abilities else None
+    if modes is not None and (modes.form is not None or modes.url is None):  # none named: forms
         if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:  # the client calls again to answer
             form = types.ElicitRequestFormParams(message=message, requested_schema=_NO_FIELDS)
             return types.InputRequiredResult(
@@ -36,8 +43,22 @@ async def ask(
 
 
 async def resume(tools: Tools, params: types.CallToolRequestParams) -> ToolResult:
+    """With no answer, the result holds the quote, to be asked again."""
     quote = Quote(**json.loads(params.request_state or ""))
-    return await _settle(tools, quote, (params.input_responses or {}).get(_KEY))
+    if (answer := (params.input_responses or {}).get(_KEY)) is None:
+        return ToolResult(quote.text, quote=quote)
+    return await _settle(tools, quote, answer)
+
+
+def sealing() -> RequestStateBoundary:
+    """A quote waits with the client while its user decides, so it is sealed, for that caller."""
+
+    def caller(ctx: ServerRequestContext[Any, Any]) -> str | None:
+        headers = getattr(ctx.request, "headers", {})  # stdio has none
+        return authenticated_principal(ctx) or headers.get("authorization")
+
+    security = RequestStateSecurity(keys=[secrets.token_bytes(32)], bind_principal=caller)
+    return RequestStateBoundary(security, default_audience="ooctx")
 
 
 async def _settle(tools: Tools, quote: Quote, answer: object) -> ToolResult:

@@ -39,7 +39,8 @@ def read(tools: Tools, uri: str) -> types.ReadResourceResult:
         result = tools.call("get", {"token": unquote(uri.removeprefix(_ENTITY))})
     else:
         raise MCPError(types.INVALID_PARAMS, f"A resource is {_SCHEMA} or {TEMPLATE.uri_template}.")
-    if result.is_error:
-        raise MCPError(types.INVALID_PARAMS, result.text)
+    if result.error:  # a host takes INVALID_PARAMS to mean that there is no such resource
+        ours = result.error.status in ("UNAVAILABLE", "INTERNAL")
+        raise MCPError(types.INTERNAL_ERROR if ours else types.INVALID_PARAMS, result.text)
     contents = types.TextResourceContents(uri=uri, mime_type=_TEXT, text=result.text)
     return types.ReadResourceResult(contents=[contents])

@@ -8,7 +8,6 @@ import anyio
 from anyio.to_thread import run_sync
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
-from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.server.stdio import stdio_server
 
 from ooctx.agents import Tool, Tools
@@ -76,9 +75,7 @@ def mcp_server(tools: Tools | Callable[[Context], Tools]) -> Server[Any]:
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
     )
-    # A quote waits with the client while its user decides, so it is sealed.
-    sealing = RequestStateBoundary(RequestStateSecurity.ephemeral(), default_audience="ooctx")
-    server.middleware.append(sealing)
+    server.middleware.append(approving.sealing())
     return server
 
 
