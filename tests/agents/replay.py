@@ -23,9 +23,9 @@ TOOL = TypeAdapter(ChatCompletionFunctionToolParam)
 
 
 class Rejected(Exception):
-    def __init__(self, message, code=None):
+    def __init__(self, message, code=None, type="invalid_request_error"):
         super().__init__(message)
-        self.code = code
+        self.fault = {"message": message, "type": type, "code": code}
 
 
 def require(holds, message):
@@ -45,6 +45,21 @@ def _typed(adapter, text):
         raise Rejected(str(error)) from None
 
 
+def is_object(text):
+    """llama.cpp and vLLM require it of past calls."""
+    try:
+        return isinstance(json.loads(text), dict)
+    except ValueError:
+        return False
+
+
+def arrays_have_items(schema):
+    if not isinstance(schema, dict):
+        return not isinstance(schema, list) or all(map(arrays_have_items, schema))
+    has_items = "items" in schema or schema.get("type") not in ("array", ["array", "null"])
+    return has_items and all(map(arrays_have_items, schema.values()))
+
+
 def check_messages(messages):
     require(messages, "messages: empty array")
     awaited = set()
@@ -62,6 +77,7 @@ def check_messages(messages):
             typed(CALL, call)
             require(call["id"] not in awaited, "duplicate tool call id")
             require(len(call["id"]) <= 40, "tool call id: string too long")
+            require(is_object(call["function"]["arguments"]), "failed to parse arguments as JSON")
             awaited.add(call["id"])
     require(not awaited, "tool_calls must be followed by a tool message for each id")
 
@@ -78,6 +94,7 @@ def check_request(body):
         function = tool["function"]
         require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", function["name"]), "invalid function name")
         require(function["parameters"].get("type") == "object", "schema must be of type object")
+        require(arrays_have_items(function["parameters"]), "array schema missing items")
 
 
 @lru_cache(4096)
@@ -169,8 +186,7 @@ class Handler(BaseHTTPRequestHandler):
             status, answer = 200, self.server.complete(body)
         except Rejected as error:
             self.server.rejections.append(str(error))
-            fault = {"message": str(error), "type": "invalid_request_error", "code": error.code}
-            status, answer = 400, {"error": fault}
+            status, answer = 400, {"error": error.fault}
         data = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from decimal import Decimal
+from typing import NamedTuple
 
 import openai
 import pytest
@@ -12,7 +13,7 @@ from click.testing import CliRunner
 import ooctx
 from ooctx.agents import Agent, Settings, tools
 from ooctx.cli import main
-from tests.agents.replay import Model, calls, count, says
+from tests.agents.replay import Model, Rejected, calls, count, says
 from tests.test_docs import ROOT, blocks, run
 
 GET = ("get", {"token": "order:O-1"})
@@ -421,3 +422,67 @@ def test_the_manual_runs_and_states_the_defaults(model, tmp_path):
     assert code.count("http://127.0.0.1:8080/v1") == 1
     assert run(code.replace("http://127.0.0.1:8080/v1", model.url), tmp_path) == "answer Why?\n"
     assert "OPEN -> CANCELLED" in results(model.requests[-1])[0]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        ("the request exceeds the available context size", 400, "exceed_context_size_error"),
+        ("This model's maximum context length is 4096 tokens.", 400, "BadRequestError"),
+        ("prompt is too long: 5000 tokens > 4096 maximum",),
+    ],
+)
+def test_an_overflow_is_known_in_other_servers_words(model, agent, fault):
+    def refuse(request):
+        raise Rejected(*fault)
+
+    model.replies = [*chat(6), refuse, says("It fits."), refuse]
+    assert agent(functions=[chatter]).run("Go.").text == "It fits."
+    assert model.sizes[-1] < model.sizes[-2]
+    with pytest.raises(openai.BadRequestError, match=fault[0]):  # there is nothing to leave out
+        agent().run("Go.")
+
+
+@pytest.mark.parametrize(
+    ("reason", "stop"), [("length", "output_limit"), ("content_filter", "content_filter")]
+)
+def test_a_reply_that_was_cut_short_runs_nothing_and_the_run_goes_on(
+    model, store, agent, reason, stop
+):
+    reply = calls(("order_pay", {"token": "order:O-1"}), GET) | {"finish_reason": reason}
+    reply["tool_calls"][1]["function"]["arguments"] = '{"tok'
+    model.replies = [reply, says("Sorry.")]
+    outcome = agent().run("Pay.")
+    assert (outcome.stop, store.get("order:O-1").ctx.state) == (stop, "OPEN")
+    assert agent().resume(outcome.run, "Go on.").text == "Sorry."
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+def test_fixed_tuples_have_schemas_that_openai_takes(model, schema):
+    @schema.extend
+    class Order(schema.Order):
+        @ooctx.action
+        def stack(self, size: tuple[int, int] | None = None) -> None:
+            self.priority = sum(size)
+
+    def distance(start: tuple[int, int], end: Point) -> int:
+        return end.x - start[0]
+
+    stack = ("order_stack", {"token": "order:O-1", "size": [1, 2]})
+    model.replies = [calls(stack, ("distance", {"start": [1, 0], "end": [5, 0]})), says("Done.")]
+    with ooctx.open(":memory:", schema) as store:
+        store.import_rows(ROWS)
+        Agent(model.client, "replay", store, functions=[distance]).run("Go.")
+        assert (store.get("order:O-1").priority, results(model.requests[1])[1]) == (3, "4")
+
+
+def test_a_function_whose_arguments_have_no_names_is_refused(agent):
+    def add(*numbers: int) -> int:
+        return sum(numbers)
+
+    with pytest.raises(ooctx.InvalidEntity, match="names each argument"):
+        agent(functions=[add])

@@ -9,6 +9,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from ooctx.agents.toolset.arguments import parse
+from ooctx.agents.toolset.shapes import with_items
 from ooctx.agents.toolset.tool import ToolResult, free_name, sentences
 from ooctx.agents.toolset.tools import refusal
 from ooctx.errors import Error, InvalidEntity
@@ -23,9 +24,13 @@ class Function:
         self.name = free_name(function.__name__, ())
         try:
             self._adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, function))
-            parameters = self._adapter.json_schema()
+            parameters = with_items(self._adapter.json_schema())
         except PydanticUserError as error:
             raise InvalidEntity(f"{self.name} takes an argument that JSON can't give.") from error
+        if parameters.get("type") == "array":
+            raise InvalidEntity(
+                f"A model names each argument, so {self.name} can't use / or *args."
+            )
         self.definition = definition(self.name, inspect.getdoc(function) or "", parameters)
 
     def call(self, arguments: str) -> ToolResult:

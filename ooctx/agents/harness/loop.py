@@ -11,12 +11,21 @@ from ooctx.agents.compaction.compactor import Compactor
 from ooctx.agents.compaction.turns import Message, clipped, size_of, text_of
 from ooctx.agents.harness import delegation
 from ooctx.agents.harness.journal import Journal, State
+from ooctx.agents.harness.providers import overflowed, resendable
 from ooctx.agents.harness.window import Prompt, Window
 from ooctx.agents.toolset.approval import Quote
 from ooctx.agents.toolset.arguments import parse
 from ooctx.agents.toolset.tool import ToolResult
 from ooctx.agents.toolset.tools import refusal
-from ooctx.errors import Error, InvalidEntity, NotFound, Refused, Unavailable, suggest
+from ooctx.errors import (
+    BudgetTooSmall,
+    Error,
+    InvalidEntity,
+    NotFound,
+    Refused,
+    Unavailable,
+    suggest,
+)
 from ooctx.store.composing import check_name
 from ooctx.store.packing import Roots
 
@@ -25,9 +34,17 @@ if TYPE_CHECKING:
 
     from ooctx.agents.harness.agent import Agent
 
-Stop = Literal["answer", "output_limit", "step_limit", "token_limit", "repeated_call", "approval"]
+Stop = Literal[
+    "answer",
+    "output_limit",
+    "content_filter",
+    "step_limit",
+    "token_limit",
+    "repeated_call",
+    "approval",
+]
 
-_LONGEST_CALL_ID = 40
+_CUT_SHORT = {"length": "output_limit", "content_filter": "content_filter"}
 _OVERFLOW_RETRIES, _OVERFLOW_FACTOR = 3, 1.25
 
 
@@ -139,8 +156,8 @@ class Loop:
         if agent._definitions:
             options["tools"] = agent._definitions
         compactor = Compactor(self._count, agent._summarizer, self._journal.archive)
+        prompt = self._window.fit(state, compactor)
         for retries_left in range(_OVERFLOW_RETRIES, -1, -1):
-            prompt = self._window.fit(state, compactor)
             if sum(prompt.sections.values()) + output > self._tokens_left:
                 self._halt("token_limit")
                 return
@@ -149,11 +166,15 @@ class Loop:
                     model=agent._model, messages=cast(Any, prompt.messages), **options
                 )
             except openai.BadRequestError as error:
-                if error.code != "context_length_exceeded" or not retries_left:
+                if not (retries_left and overflowed(error.body)):
                     raise
                 too_many = self._settings.budget - output
                 at_least = max(too_many, sum(prompt.sections.values()) * _OVERFLOW_FACTOR)
                 self._window.correct(state, prompt, at_least)
+                try:
+                    prompt = self._window.fit(state, compactor)
+                except BudgetTooSmall:  # the model's window is too small, and its error says so
+                    raise error from None
             else:
                 self._take(prompt, completion)
                 return
@@ -163,7 +184,7 @@ class Loop:
         if not completion.choices:
             raise Unavailable(f"The model's reply was empty. Resume {self._journal.token}.")
         choice = completion.choices[0]
-        reply = _resendable(choice.message.model_dump(exclude_none=True, warnings=False))
+        reply = resendable(choice.message.model_dump(exclude_none=True, warnings=False))
         calls = reply.get("tool_calls", [])
         read, wrote = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
         if read:
@@ -172,8 +193,8 @@ class Loop:
         state.spent += read or sum(prompt.sections.values())
         state.spent += wrote or size_of([reply], self._count)
         state.answer = text_of(reply) or reply.get("refusal", "")
-        if choice.finish_reason == "length":
-            state.stop = "output_limit"
+        if choice.finish_reason in _CUT_SHORT:
+            state.stop = _CUT_SHORT[choice.finish_reason]
         elif not calls:
             state.stop = "answer"
         elif self._repeated(calls):
@@ -276,18 +297,6 @@ class Loop:
         text = f"{name} stopped on {outcome.stop}. " * (outcome.stop != "answer") + outcome.text
         entities = [token for token in self._store._roots(tokens)[0] if not token.startswith("/")]
         return ToolResult(clipped(text, self._settings.summary, self._count), entities)
-
-
-def _resendable(reply: Message) -> Message:
-    """Some servers give replies that a provider refuses to take back, such as with one id twice."""
-    reply.pop("annotations", None)
-    calls = reply.pop("tool_calls", None)
-    if not calls:
-        return {"content": ""} | reply | {"role": "assistant"}
-    ids = [call.get("id") or "" for call in calls]
-    if len(set(ids)) < len(ids) or not all(0 < len(each) <= _LONGEST_CALL_ID for each in ids):
-        calls = [call | {"id": f"call_{position}"} for position, call in enumerate(calls)]
-    return {"content": None} | reply | {"role": "assistant", "tool_calls": calls}
 
 
 def _named(call: Message) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 from ooctx.agents.compaction.compactor import Compactor
 from ooctx.agents.compaction.turns import REPLY_TOKENS, Message, clipped, size_of, text_of
 from ooctx.agents.harness.journal import State
+from ooctx.agents.harness.providers import parsable
 from ooctx.agents.harness.settings import Settings
 from ooctx.agents.toolset.reads import as_token
 from ooctx.context.pack import Pack, PackRequest
@@ -87,7 +88,7 @@ class Window:
             "context": packs,
         }
         return Prompt(
-            [*self._instructions, *examples, *state.history],
+            [*self._instructions, *examples, *map(parsable, state.history)],
             sum(sections.values()),
             {name: int(size * scale) for name, size in sections.items()},
             self._store.revision if state.revision is None else state.revision,

@@ -230,9 +230,19 @@ def _of_class(cls: type, names: dict[str, Any], within: tuple[type, ...]) -> Sha
     return _SCALARS[Kind.DECIMAL] if cls is Decimal else None
 
 
+def with_items(schema: Any) -> Any:
+    """OpenAI refuses a whole request over one array without `items`, such as a fixed tuple."""
+    if isinstance(schema, list):
+        return list(map(with_items, schema))
+    if not isinstance(schema, dict):
+        return schema
+    added: Json = {"items": {}} if schema.get("type") == "array" else {}
+    return added | {key: with_items(value) for key, value in schema.items()}
+
+
 def _by_pydantic(hint: Any) -> Json:
     try:
-        schema = TypeAdapter(hint).json_schema()
+        schema: Json = with_items(TypeAdapter(hint).json_schema())
     except PydanticUserError:  # it holds one of the schema's classes in some unusual way
         return {}
     schema.pop("title", None)
