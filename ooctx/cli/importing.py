@@ -1,33 +1,95 @@
-"""The command that imports files."""
+"""The commands for people's own files and databases: infer, import and export."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 import click
 
 import ooctx
-from ooctx.cli.options import Assignments, assignments, on_store
-from ooctx.cli.output import Answer, Table, counted
+from ooctx.cli.options import Assignments, Location, assignments, located_with, moment, on_store
+from ooctx.cli.output import Answer, Table, counted, printable, show
 from ooctx.cli.progress import progress_bar
 
+Typed = Sequence[tuple[str | None, str]]
 
-def _pairs(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> list[tuple[str, str]]:
-    pairs = [each.partition("=")[::2] for each in given]
-    for each, pair in zip(given, pairs, strict=True):
-        if not all(pair):
-            raise click.BadParameter(f"{each!r} is not TYPE=FILE, such as order=orders.csv.")
-    return pairs
+
+def _typed(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> Typed:
+    """An `=` may also be part of a file's name or of a URL."""
+    found = []
+    for each in given:
+        match = None if os.path.exists(each) else re.fullmatch(r"([\w.-]+)=(.+)", each, re.DOTALL)
+        found.append((match[1], os.path.expanduser(match[2])) if match else (None, each))
+    return found
+
+
+def _tables(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> dict[str, str | None]:
+    return {name: kind or None for kind, _, name in (each.rpartition("=") for each in given)}
+
+
+def _sources(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What `infer` and `import` both take, so that one line serves for both."""
+    options = (
+        click.argument("files", nargs=-1, required=True, callback=_typed, metavar="[TYPE=]FILE..."),
+        click.option(
+            "--table",
+            "tables",
+            multiple=True,
+            callback=_tables,
+            metavar="[TYPE=]NAME",
+            help="Only this table of a database or a JSON file. May be repeated.",
+        ),
+        click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles 1,234."),
+        click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Settles 03/04/2026."),
+        click.option("--encoding", default="utf-8-sig", help="Such as cp1252.  [default: UTF-8]"),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@click.command()
+@_sources
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new file to write, in place of stdout.",
+)
+def infer(
+    files: Typed, tables: dict[str, str | None], encoding: str, output: Path | None, **rules: Any
+) -> None:
+    """Draft a .proto schema from CSV or JSON files, or from a SQL database's URL.
+
+    \b
+    ooctx infer customers.csv orders.json -o shop.proto
+    ooctx infer postgresql://ann@localhost/shop -o shop.proto
+    """
+    from ooctx.lifecycle.importing.rows import Rules
+    from ooctx.transfer.inferring import inference
+
+    if output and output.exists():
+        raise click.ClickException(f"{output} is there already. Delete it, or name another file.")
+    with progress_bar() as progress:
+        proto, warnings = inference.infer(
+            files, Rules(**rules), tables=tables, encoding=encoding, progress=progress
+        )
+    if output:
+        output.write_bytes(proto.encode())
+        click.echo(f"Wrote {click.format_filename(output)}. Read it, then run `ooctx init`.")
+    else:
+        click.echo(proto.encode(), nl=False)
+    for warning in warnings:
+        click.echo(printable(warning), err=True)
 
 
 @on_store("import")
-@click.argument("files", nargs=-1, required=True, callback=_pairs, metavar="TYPE=FILE...")
+@_sources
 @click.option("--timezone", default="UTC", show_default=True, help="Of times that have none.")
-@click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles 1.234 and 1,234.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Settles 03/04/2026.")
-@click.option("--encoding", default="utf-8-sig", help="Such as cp1252.  [default: UTF-8]")
 @click.option(
     "--rename",
     multiple=True,
@@ -36,11 +98,13 @@ def _pairs(ctx: click.Context, _: click.Parameter, given: Sequence[str]) -> list
     help="Read a column as a field of another name.",
 )
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out.")
+@click.option("--number-rows", is_flag=True, help="Count from 1 where no column holds the key.")
 @click.option("--reason", default="Import", help="Why, for the history.")
 @click.option("--dry-run", is_flag=True, help="Check everything, and write nothing.")
 def import_(
     store: ooctx.ContextStore,
-    files: Sequence[tuple[str, str]],
+    files: Typed,
+    tables: dict[str, str | None],
     timezone: str,
     encoding: str,
     rename: Assignments,
@@ -48,12 +112,13 @@ def import_(
     dry_run: bool,
     **rules: Any,
 ) -> Answer:
-    """Import CSV, JSON or JSON Lines files, in any order.
+    """Import CSV, JSON or JSON Lines files in any order, or a SQL database by its URL.
 
     All is checked before anything is written. An import that was interrupted can be run again.
 
     \b
-    ooctx import shop.db customer=customers.csv order=orders.json
+    ooctx import shop.db customers.csv order=sales-2026.json
+    ooctx import shop.db postgresql://ann@localhost/shop
     """
     from ooctx.lifecycle.importing.rows import Rules
     from ooctx.transfer.files import import_files
@@ -61,8 +126,9 @@ def import_(
     with progress_bar() as progress:
         report = import_files(
             store,
-            [(name, os.path.expanduser(file)) for name, file in files],
+            files,
             Rules(timezone, rename=rename.texts, **rules),
+            tables=tables,
             encoding=encoding,
             options={"reason": reason, "dry_run": dry_run},
             progress=progress,
@@ -79,4 +145,32 @@ def import_(
     return Answer(report, [table, f"{total}. {ending}."])
 
 
-COMMANDS = [import_]
+@click.command()
+@located_with()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@click.option("--type", "types", multiple=True, help="Only this entity type. May be repeated.")
+@click.option("--at", metavar="WHEN", help="A past revision, time or checkpoint.")
+def export(
+    location: Location,
+    folder: Path,
+    format: Literal["jsonl", "csv"],
+    types: Sequence[str],
+    at: str | None,
+) -> None:
+    """Write a file for each type into a new folder. `ooctx import` reads them back.
+
+    \b
+    ooctx export shop.db out --format csv
+    """
+    from ooctx.transfer import exporting
+
+    with location.open() as store, progress_bar() as progress:
+        past = store if at is None else store.at(moment(store, at))
+        made = exporting.export(past, folder, format, types, progress)
+    table = Table(["file", "entities"], [[str(folder / name), n] for name, n in made.files.items()])
+    total = counted(sum(made.files.values()), "entity", "entities")
+    show(Answer(made, [table, f"{total}, as of revision {made.revision}."]), "table")
+
+
+COMMANDS = [infer, import_, export]

@@ -1,100 +1,108 @@
-"""Reads CSV, with whichever separator, and finds its header."""
+"""Reads CSV, with whichever separator."""
 
 import csv
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import TextIO
 
-from ooctx.errors import InvalidEntity, quote
+from ooctx.errors import Error, InvalidEntity, quote
 from ooctx.lifecycle.importing.rows import Encoder
-from ooctx.lifecycle.importing.tables import Row, Source, Table
+from ooctx.lifecycle.importing.tables import Source, Table
+from ooctx.schema.blobs import MAX_BLOB_BYTES
 from ooctx.schema.fields import Kind, dotted
+from ooctx.transfer import formulas, headers
+from ooctx.transfer.inputs import Declared, DeclaredColumn, Input, Objects, Opener
 
-Opener = Callable[[], AbstractContextManager[TextIO]]
-
-_SEPARATORS = ",;\t|"
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
-_HEADER_WITHIN = 30  # lines
-_LONGEST_CELL = 2**23  # characters; past what an entity can hold, even as base64
+_LONGEST_CELL = 2 * MAX_BLOB_BYTES  # characters; past the largest blob in base64
 
 
-class Delimited:
-    def __init__(self, name: str, opener: Opener, encoder: Encoder) -> None:
-        self._open, self._encoder = opener, encoder
-        self._source = Source(name, "line")
+class Delimited(Input):
+    text = True
+
+    def __init__(self, name: str, source: Source, opener: Opener) -> None:
+        self.name, self.source, self._open = name, source, opener
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        self._separator, self._header_line, header = self._find_header()
-        # Where the header has a space after each separator, that space is no part of a cell.
-        self._spaced = header.count(self._separator + " ") == header.count(self._separator) > 0
 
-    def table(self) -> Table:
-        encoder = self._encoder
+    def declared(self) -> Declared:
+        with self._open() as file:
+            self._take(headers.by_layout(file))
+        counts = Counter(filter(None, self._columns))
+        for column in (column for column, count in counts.items() if count > 1):
+            problem = f"Two columns are called {quote(column)}. Rename one."
+            raise self._refusal(problem, self._header.line)
+        return Declared(dict.fromkeys(counts, DeclaredColumn()))
+
+    def objects(self) -> Objects:
+        self.declared()
+        for line, cells in self._rows():
+            pairs = zip(self._columns, cells, strict=True)
+            yield line, None, {column: cell for column, cell in pairs if column}
+
+    def table(self, encoder: Encoder) -> Table:
+        with self._open() as file:
+            self._take(headers.by_names(file, encoder.columns.known))
+        try:
+            shape = self._shape = encoder.shape(self._columns)
+            encoder.check_key(shape)
+        except InvalidEntity as error:
+            raise self._refusal(str(error), self._header.line) from None
+        pairs = zip(shape.paths, self._columns, strict=True)
+        source = Source(self.source.name, "line", {dotted(p): str(c) for p, c in pairs if p})
+        encoder.spelling.cells, encoder.spelling.usual_mark = self._cells, self.usual_mark
+        rows = (encoder.row(shape, cells, line, source) for line, cells in self._rows())
+        return Table(encoder.type.prefix, source, rows)
+
+    def _take(self, header: headers.Header) -> None:
+        self._header = header
+        # Spreadsheets write semicolons where the comma is the decimal mark.
+        self.usual_mark = None if header.separator == ";" else "."
         _, cells = next(self._records(), (0, []))
         if not cells:
-            raise InvalidEntity(f"{self._source.name} is empty. Its first line names the columns.")
-        header = [cell.strip() or None for cell in cells]
-        try:
-            self._shape = encoder.shape(header)
-            columns = {
-                dotted(path): str(column)
-                for path, column in zip(self._shape.paths, header, strict=True)
-                if path
-            }
-            for part in encoder.type.key:
-                if part.name not in columns:
-                    raise InvalidEntity(f"No column holds {part.name}, which is part of the key.")
-        except InvalidEntity as error:
-            raise self._source.blame(InvalidEntity(str(error)), self._header_line) from None
-        self._source = Source(self._source.name, "line", columns)
-        encoder.spelling.cells = self._cells
-        # Spreadsheets write semicolons where the comma is the decimal mark.
-        encoder.spelling.usual_mark = None if self._separator == ";" else "."
-        return Table(encoder.type.prefix, self._source, self._rows(header))
+            raise InvalidEntity(f"{self.source.name} is empty. Its first line names the columns.")
+        self._columns = [cell.strip() or None for cell in cells]
 
-    def _rows(self, header: Sequence[str | None]) -> Iterator[Row]:
-        encode, shape, source = self._encoder.row, self._shape, self._source
-        nameless = [position for position, column in enumerate(header) if column is None]
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        width = len(self._columns)
+        nameless = [position for position, column in enumerate(self._columns) if column is None]
         line, cells = 0, [""]
         for line, cells in islice(self._records(), 1, None):
-            if len(cells) != len(header):
-                raise source.blame(self._miscounted(len(cells), len(header)), line)
+            if len(cells) != width:
+                raise self._refusal(self._miscounted(len(cells), width), line)
             for position in nameless:
                 if cells[position].strip():
                     problem = f"Column {position + 1} has a value but no header. Give it one."
-                    raise source.blame(InvalidEntity(problem), line)
-            yield encode(shape, cells, line, source)
-        if _TOTAL.fullmatch(cells[0]) and not all(map(str.strip, cells)):
+                    raise self._refusal(problem, line)
+            yield line, list(map(formulas.unescaped, cells)) if "'" in "".join(cells) else cells
+        if re.fullmatch(formulas.TOTAL, cells[0]) and not all(map(str.strip, cells)):
             problem = "This looks like a row of totals. Delete it, or if it is data, move it up."
-            raise source.blame(InvalidEntity(problem), line)
+            raise self._refusal(problem, line)
 
-    def _miscounted(self, cells: int, columns: int) -> InvalidEntity:
+    def _miscounted(self, cells: int, columns: int) -> str:
         advice = (
-            f"Put quotes around a cell that holds {quote(self._separator)}."
+            f"Put quotes around a cell that holds {quote(self._header.separator)}."
             if cells > columns
             else "Give every column a cell, even an empty one."
         )
-        return InvalidEntity(
-            f"It has {cells} cell{'s' * (cells > 1)}, but the header has {columns}. {advice}"
-        )
+        return f"It has {cells} cell{'s' * (cells > 1)}, but the header has {columns}. {advice}"
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The header and the rows that aren't empty, each with the line on which it starts."""
-        line = self._header_line
+        header = self._header
+        line = header.line
         with self._open() as file:
             lines = islice(file, line - 1, None)
             reader = csv.reader(
-                lines, delimiter=self._separator, skipinitialspace=self._spaced, strict=True
+                lines, delimiter=header.separator, skipinitialspace=header.spaced, strict=True
             )
             try:
                 for cells in reader:
                     if (cells and cells[0].strip()) or "".join(cells).strip():
                         yield line, cells
-                    line = self._header_line + reader.line_num
+                    line = header.line + reader.line_num
             except csv.Error as error:
                 problem = f"This isn't valid CSV: {error}. Is a quote left open, or not doubled?"
-                raise self._source.blame(InvalidEntity(problem), line) from None
+                raise self._refusal(problem, line) from None
 
     def _cells(self, kinds: Collection[Kind]) -> Iterator[str]:
         paths = self._shape.paths
@@ -107,22 +115,5 @@ class Delimited:
             if len(cells) == len(paths):
                 yield from (cells[position] for position in wanted)
 
-    def _find_header(self) -> tuple[str, int, str]:
-        """The separator, number and text of the line that names most fields. Above is a title."""
-        with self._open() as file:
-            lines = list(enumerate(islice(file, _HEADER_WITHIN), 1))
-        choices = [(mark, number, text) for number, text in lines for mark in _SEPARATORS]
-        filled = [choice for choice in choices if choice[2].strip(_SEPARATORS + " \r\n")]
-        if not filled:
-            return ",", 1, ""
-        scores = [self._known(text, mark) for mark, _, text in filled]
-        if not any(scores):  # the refusal should then quote the first line's first cell
-            scores = [text.count(mark) for mark, _, text in filled[: len(_SEPARATORS)]]
-        return filled[scores.index(max(scores))]
-
-    def _known(self, line: str, separator: str) -> int:
-        paths = set()
-        with suppress(csv.Error):
-            for cell in next(csv.reader([line[:100_000]], delimiter=separator)):
-                paths.add(self._encoder.known(cell))
-        return len(paths - {None})
+    def _refusal(self, problem: str, line: int) -> Error:
+        return self.source.blame(InvalidEntity(problem), line)

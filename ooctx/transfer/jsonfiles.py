@@ -2,97 +2,149 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TextIO
 
-from ooctx.errors import Error, InvalidEntity
-from ooctx.lifecycle.importing.rows import JSON
+from ooctx.errors import InvalidEntity, quote
+from ooctx.lifecycle.importing.cells import JSON
 from ooctx.lifecycle.importing.spelling import Unclear
 from ooctx.lifecycle.importing.tables import Source
-
-Objects = Iterator[tuple[int, str | None, Any]]
-"""Each object with its line, and the key that it stands under, if any."""
+from ooctx.transfer.inputs import Input, Objects, Opener
 
 _SPACE = re.compile(r"\s*")
+_ROWS_ENOUGH = 10  # to show that an object holds rows, and not tables beside a few notes
+
+
+@dataclass
+class JsonLines(Input):
+    name: str
+    source: Source
+    opener: Opener
+
+    def objects(self) -> Objects:
+        with self.opener() as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield number, None, JSON.decode(line.rstrip())
+                except (ValueError, RecursionError) as error:
+                    raise _unreadable(error, self.source, number, number - 1) from None
+
+
+@dataclass
+class JsonTable(Input):
+    """The members of a list or an object, of which only one is decoded at a time."""
+
+    name: str
+    source: Source
+    opener: Opener
+    start: int | None = None  # where in the file, if it is one of several
+
+    def objects(self) -> Objects:
+        with _reading(self.opener, self.source) as cursor:
+            cursor.at = self.start or 0
+            for key in cursor.members():
+                yield cursor.line, key, cursor.value()
+            if self.start is None:
+                cursor.expect_end()
 
 
 def has_one_a_line(file: TextIO) -> bool:
     """Whether the first line is a whole object, and another line follows it."""
     lines = (line.strip() for line in iter(file.readline, "") if not line.isspace())
     first, second = next(lines, ""), next(lines, "")
-    file.seek(0)
     return first.startswith("{") and first.endswith("}") and second.startswith("{")
 
 
-def one_a_line(lines: Iterable[str], source: Source) -> Objects:
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                yield number, None, JSON.decode(line.rstrip())
-        except (ValueError, RecursionError) as error:
-            raise _unreadable(error, source, number, number - 1) from None
+def tables_in(source: Source, opener: Opener, *, typed: bool) -> dict[str, JsonTable | None]:
+    """The members of an object of tables, with None for any that is no table. Or nothing.
 
-
-def members(text: str, source: Source) -> Objects:
-    """Of the list or the object that is the whole text. Only one is decoded at a time."""
-    cursor = _Cursor(text)
-    line = 1
-    try:
-        closing = "]" if cursor.take("[{") == "[" else "}"
-        ended = cursor.peek() == closing
-        cursor.at += ended
-        while not ended:
-            line, key = cursor.line(), None
-            if closing == "}":
-                cursor.expect('"')
-                key = cursor.value()
-                cursor.take(":")
-            yield line, key, cursor.value()
-            ended = cursor.take("," + closing) == closing
-        if cursor.peek():
-            advice = "More follows the end"
-            raise json.JSONDecodeError(advice, text, cursor.at)
-    except (ValueError, RecursionError) as error:
-        raise _unreadable(error, source, line, 0) from None
+    A row has a field that is no object, and a table has none. A file that is `typed`, as
+    holding one entity type, is taken for rows wherever it could be.
+    """
+    found: dict[str, JsonTable | None] = {}
+    with _reading(opener, source) as cursor:
+        for name in cursor.members() if cursor.peek() == "{" else ():
+            assert name is not None
+            if found.get(name):
+                raise Unclear(f"has the key {quote(name)} twice.")
+            opening, start = cursor.peek(), cursor.at
+            if opening == "[" or (opening == "{" and not typed):
+                rows = {isinstance(cursor.value(), dict) for _ in cursor.members()} <= {True}
+            else:
+                rows = False
+                cursor.value()
+            if opening == "{" and len(found) > _ROWS_ENOUGH and not (rows or any(found.values())):
+                return {}
+            found[name] = JsonTable(name, source, opener, start) if rows else None
+        if found:
+            cursor.expect_end()
+        listed = any(each and cursor.text[each.start or 0] == "[" for each in found.values())
+    return found if listed or all(found.values()) else {}
 
 
 class _Cursor:
     """`json` decodes each member. This only steps over the punctuation between them."""
 
     def __init__(self, text: str) -> None:
-        self.at = 0
-        self._text = text
-        self._line, self._counted = 1, 0
+        self.text, self.at = text, 0
+        self.line, self._counted = 1, 0  # of the latest member
 
-    def peek(self) -> str:
-        space = _SPACE.match(self._text, self.at)
-        self.at = space.end() if space else self.at
-        return self._text[self.at : self.at + 1]
-
-    def expect(self, choices: str) -> str:
-        found = self.peek()
-        if not found or found not in choices:
-            raise json.JSONDecodeError(f"Expecting {' or '.join(choices)}", self._text, self.at)
-        return found
-
-    def take(self, choices: str) -> str:
-        found = self.expect(choices)
-        self.at += 1
-        return found
+    def members(self) -> Iterator[str | None]:
+        """Stops at each value, which the caller reads, and gives its key."""
+        closing = "]" if self._take("[{") == "[" else "}"
+        ended = self.peek() == closing
+        self.at += ended
+        while not ended:
+            self.peek()
+            self.line += self.text.count("\n", self._counted, self.at)
+            self._counted, key = self.at, None
+            if closing == "}":
+                self._expect('"')
+                key = self.value()
+                self._take(":")
+            yield key
+            ended = self._take("," + closing) == closing
 
     def value(self) -> Any:
         self.peek()
-        value, self.at = JSON.raw_decode(self._text, self.at)
+        value, self.at = JSON.raw_decode(self.text, self.at)
         return value
 
-    def line(self) -> int:
-        self.peek()
-        self._line += self._text.count("\n", self._counted, self.at)
-        self._counted = self.at
-        return self._line
+    def peek(self) -> str:
+        space = _SPACE.match(self.text, self.at)
+        self.at = space.end() if space else self.at
+        return self.text[self.at : self.at + 1]
+
+    def expect_end(self) -> None:
+        if self.peek():
+            raise json.JSONDecodeError("More follows the end", self.text, self.at)
+
+    def _expect(self, choices: str) -> str:
+        found = self.peek()
+        if not found or found not in choices:
+            raise json.JSONDecodeError(f"Expecting {' or '.join(choices)}", self.text, self.at)
+        return found
+
+    def _take(self, choices: str) -> str:
+        found = self._expect(choices)
+        self.at += 1
+        return found
 
 
-def _unreadable(error: Exception, source: Source, line: int, lines_before: int) -> Error:
+@contextmanager
+def _reading(opener: Opener, source: Source) -> Iterator[_Cursor]:
+    with opener() as file:
+        cursor = _Cursor(file.read())
+    try:
+        yield cursor
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(error, source, cursor.line, 0) from None
+
+
+def _unreadable(error: Exception, source: Source, line: int, lines_before: int) -> Exception:
     if isinstance(error, json.JSONDecodeError):
         problem = f"This isn't valid JSON at column {error.colno}: {error.msg}."
         line = lines_before + error.lineno

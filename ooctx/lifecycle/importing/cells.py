@@ -5,12 +5,13 @@ import json
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from ooctx.errors import suggest
+from ooctx.errors import quote, suggest
 from ooctx.lifecycle.importing.spelling import Spelling, Unclear
 from ooctx.schema.catalog import type_name
 from ooctx.schema.fields import EnumType, Field, Kind
@@ -21,7 +22,7 @@ Convert = Callable[[Any], Any]
 _PUNCTUATION = re.compile(r"[\W_]+")
 _UNMISTAKABLE = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?").fullmatch
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})").search
-_NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
+NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0"), False
 )
@@ -42,6 +43,25 @@ _EXPECTED = {
 def bare(name: str) -> str:
     """A name without its case and punctuation."""
     return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise Unclear(f"has the key {quote(twice)} twice.")
+    return found
+
+
+JSON = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_unique_keys)
+"""Loses nothing: neither a number's digits, nor the first of two values with one key."""
+
+
+def from_json(cell: str) -> Any:
+    try:
+        return JSON.decode(cell)
+    except json.JSONDecodeError:
+        raise Unclear('is not JSON. Write a list as ["a", "b"], an object as {"a": 1}.') from None
 
 
 def expected(field: Field) -> str:
@@ -103,7 +123,7 @@ def integer(descriptor: Any, spelling: Spelling) -> Convert:
         if type(value) is str and value.isdigit():
             number: Any = int(value)
         else:
-            number = value if type(value) is int else _exact(value, spelling)
+            number = value if type(value) is int else exact(value, spelling)
         if not low <= number < high or number != int(number):
             raise ValueError
         return int(number)
@@ -118,7 +138,7 @@ def _integers(descriptor: Any) -> range:
     return range(size) if name.startswith(("uint", "fixed")) else range(-size // 2, size // 2)
 
 
-def _exact(value: Any, spelling: Spelling) -> Decimal:
+def exact(value: Any, spelling: Spelling) -> Decimal:
     if isinstance(value, str):
         plain = spelling.decimal_mark != "," and _UNMISTAKABLE(value)
         return Decimal(value) if plain else spelling.number(value.strip())
@@ -127,7 +147,7 @@ def _exact(value: Any, spelling: Spelling) -> Decimal:
 
 def _units(spelling: Spelling, write: Convert) -> Convert:
     def read(value: Any) -> Any:
-        units = write(_exact(value, spelling))
+        units = write(exact(value, spelling))
         if not -(2**63) <= units < 2**63:
             raise ValueError
         return units
@@ -141,9 +161,9 @@ def _float(spelling: Spelling) -> Convert:
     def read(value: Any) -> float:
         if type(value) is str and with_point and len(value) < 300 and _UNMISTAKABLE(value):
             return float(value)
-        if type(value) is float or (type(value) is str and value.lower() in _NOT_FINITE):
+        if type(value) is float or (type(value) is str and value.lower() in NOT_FINITE):
             return float(value)
-        number = float(_exact(value, spelling))
+        number = float(exact(value, spelling))
         if math.isinf(number):
             raise ValueError
         return number
@@ -152,15 +172,17 @@ def _float(spelling: Spelling) -> Convert:
 
 
 def _member(enum: EnumType) -> Convert:
-    exact: dict[Any, int] = {**{str(number): number for number in enum.names}, **enum.numbers}
+    by_name: dict[Any, int] = {**{str(number): number for number in enum.names}, **enum.numbers}
     loose: dict[str, set[int]] = {}
     for name, number in enum.numbers.items():
         loose.setdefault(bare(name), set()).add(number)
 
     def read(value: Any) -> int:
+        if isinstance(value, int) and value in enum.names:
+            return int(value)
         name = str(int(value)) if isinstance(value, int) else text(value).strip()
-        if name in exact:
-            return exact[name]
+        if name in by_name:
+            return by_name[name]
         # Without its sign, -1 would be taken for a member named 1.
         numbers = set() if name.startswith("-") else loose.get(bare(name), set())
         if len(numbers) != 1:

@@ -1,0 +1,143 @@
+"""Writes a store's entities to files that import back equal."""
+
+import csv
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TextIO
+
+from ooctx.errors import InvalidEntity, PermissionDenied
+from ooctx.graph.record import Record
+from ooctx.jsonable import jsonable
+from ooctx.lifecycle.progress import Progress, reported, silent
+from ooctx.schema.fields import Field, Kind
+from ooctx.schema.model import EntityType
+from ooctx.store.facade import ContextStore
+from ooctx.transfer import formulas
+
+_BATCH = 500
+_EXACT_IN_A_DOUBLE = 2**53
+_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+Rows = Iterable[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Export:
+    files: dict[str, int]  # how many entities each holds
+    revision: int
+
+
+def export(
+    store: ContextStore,
+    folder: Path,
+    format: Literal["jsonl", "csv"] = "jsonl",
+    types: Sequence[str] = (),
+    progress: Progress = silent,
+) -> Export:
+    """A file for each type. The folder appears whole or not at all."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InvalidEntity(f"{folder} is there already. Name a new or an empty folder.")
+    folder = folder.resolve()
+    if not folder.parent.is_dir():
+        raise InvalidEntity(f"There is no folder {folder.parent}. Make it first.")
+    if folder == Path.cwd():
+        raise InvalidEntity("An export replaces its folder, so name one inside the current one.")
+    past = store.at(store.revision)
+    snapshot, files = past._snapshot(), {}
+    write, encoding = (_write_csv, "utf-8-sig") if format == "csv" else (_write_lines, "utf-8")
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+        draft = Path(scratch, "export")
+        draft.mkdir(folder.stat().st_mode if folder.exists() else 0o777)
+        for entity_type in map(past.schema.type_named, types or past.schema.types):
+            tokens = snapshot.tokens(entity_type)
+            if not types and not tokens and entity_type.built_in:
+                continue
+            if not (fields := _readable(past, entity_type)):
+                if types:
+                    raise PermissionDenied(f"This role may not read {entity_type.prefix}.")
+                continue
+            batches = (tokens[start : start + _BATCH] for start in range(0, len(tokens), _BATCH))
+            rows = (_row(past, record, fields) for b in batches for record in snapshot.existing(b))
+            name = f"{entity_type.prefix}.{format}"
+            with (draft / name).open("w", encoding=encoding, newline="") as file:
+                write(file, fields, reported(rows, progress, name, len(tokens)))
+                file.flush()
+                os.fsync(file.fileno())
+            files[name] = len(tokens)
+        if folder.exists():
+            folder.rmdir()
+        draft.rename(folder)
+    return Export(files, snapshot.revision)
+
+
+def _readable(store: ContextStore, entity_type: EntityType) -> list[Field]:
+    """A hidden field gets no column, since importing an empty one would erase what it holds.
+
+    Over gRPC only the server knows the role, and it refuses a query that names such a field.
+    """
+
+    def may_read(fields: Iterable[Field]) -> bool:
+        named = ", ".join(f"n.`{field.name}`" for field in fields)
+        try:
+            store.query(f"MATCH (n:`{entity_type.name}`) RETURN {named} LIMIT 0")
+        except PermissionDenied:
+            return False
+        return True
+
+    fields = list(entity_type.fields.values())
+    return fields if may_read(fields) else [field for field in fields if may_read([field])]
+
+
+def _row(store: ContextStore, record: Record, fields: Sequence[Field]) -> dict[str, Any]:
+    values = dict(record.values)
+    for field in record.type.message.blobs:
+        if isinstance(reference := values[field.name], dict):
+            content = store._blob(record, field.name, reference["sha256"])
+            values[field.name] = content.decode() if field.kind is Kind.STRING else content
+    return {field.name: values[field.name] for field in fields}
+
+
+def _write_lines(file: TextIO, fields: Sequence[Field], rows: Rows) -> None:
+    for row in rows:
+        file.write(_to_json({f.name: _as_json(f, row[f.name]) for f in fields}) + "\n")
+
+
+def _write_csv(file: TextIO, fields: Sequence[Field], rows: Rows) -> None:
+    writer = csv.writer(file)
+    writer.writerow(field.name for field in fields)
+    writer.writerows([_as_cell(field, row[field.name]) for field in fields] for row in rows)
+
+
+def _as_cell(field: Field, value: Any) -> str:
+    if value is None or (value in ("", b"") and not field.nullable):
+        return ""
+    if field.many or field.kind in (Kind.MESSAGE, Kind.JSON, Kind.BOOL):
+        return formulas.escaped(_to_json(_as_json(field, value)))
+    text = f"{value:f}" if field.kind is Kind.DECIMAL else str(jsonable(value))
+    return text if field.kind in _NUMBERS and text[-1].isdigit() else formulas.escaped(text)
+
+
+def _as_json(field: Field, value: Any) -> Any:
+    if value is None:
+        return None
+    if field.map_key is not None:
+        return dict(zip(jsonable(dict.fromkeys(value)), _each(field, value.values()), strict=True))
+    return _each(field, value) if field.repeated else _one(field, value)
+
+
+def _each(field: Field, values: Iterable[Any]) -> list[Any]:
+    return [_one(field, value) for value in values]
+
+
+def _one(field: Field, value: Any) -> Any:
+    if field.message:
+        inner = field.message.fields
+        return {name: _as_json(inner[name], v) for name, v in value.items() if v is not None}
+    if field.kind is Kind.INT and abs(value) > _EXACT_IN_A_DOUBLE:
+        return str(value)  # which readers in JavaScript would round
+    return value if field.kind is Kind.JSON else jsonable(value)

@@ -1,0 +1,26 @@
+"""The apostrophe that keeps a cell of a CSV file text, in a spreadsheet and in an import.
+
+One more goes before any that are there already, so taking one away gives the text back.
+"""
+
+import re
+
+from ooctx.lifecycle.importing.shapes import NULLS, Verbatim
+
+TOTAL = r" *(?i:(?:grand )?totals?|sum)[ :.]*"  # the first cell of a last row that import refuses
+
+_FORMULA = r"""[ "]*[-=+@\uff0d\uff1d\uff0b\uff20]"""
+_AT_THE_START = rf"(?='*+(?:{_FORMULA}|[\t\r\n]|(?:NULL|\s*|{TOTAL})\Z))"
+# A spreadsheet that expects another separator starts a cell after each of these.
+_WITHIN = rf"(?<=[;\t\r\n])(?='*+{_FORMULA})"
+_PLACES = re.compile(rf"\A{_AT_THE_START}|{_WITHIN}")
+_MARKS = re.compile(rf"(?:{_PLACES.pattern})'")
+
+
+def escaped(text: str) -> str:
+    return _PLACES.sub("'", text)
+
+
+def unescaped(cell: str) -> str:
+    text = _MARKS.sub("", cell)
+    return Verbatim(text) if text != cell and text in NULLS else text

@@ -1,0 +1,103 @@
+"""Finds the separator and the header of a CSV file. What is above the header is a title."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30  # lines
+_SAMPLE = 100  # lines
+_VALUE = re.compile(r"\s*[-+]?\d[\d\s.,:/TZ+-]*")
+
+
+class Header(NamedTuple):
+    separator: str = ","
+    line: int = 1
+    text: str = ""
+
+    @property
+    def spaced(self) -> bool:
+        """Where the header has a space after each separator, that space is no part of a cell."""
+        return self.text.count(self.separator + " ") == self.text.count(self.separator) > 0
+
+
+def by_names(file: TextIO, known: Callable[[str], Hashable]) -> Header:
+    """The line that names most fields."""
+    lines = enumerate(islice(file, _HEADER_WITHIN), 1)
+    filled = [
+        Header(mark, number, text)
+        for number, text in lines
+        if text.strip(_SEPARATORS + " \r\n")
+        for mark in _SEPARATORS
+    ]
+
+    def score(header: Header) -> int:
+        with suppress(csv.Error):
+            cells = next(csv.reader([header.text[:100_000]], delimiter=header.separator))
+            return len({known(cell.strip().strip('"')) for cell in cells} - {None})
+        return 0
+
+    scores = list(map(score, filled))
+    if any(scores):
+        return filled[scores.index(max(scores))]
+    file.seek(0)
+    return by_layout(file)
+
+
+def by_layout(file: TextIO) -> Header:
+    """The first line that is as wide as the rows, and holds names."""
+    lines = list(islice(file, _SAMPLE))
+    readings = {mark: _records(lines, mark) for mark in _SEPARATORS}
+    mark = max(readings, key=lambda mark: _regularity(readings[mark]))
+    records = readings[mark]
+    if not records:
+        return Header()
+    width, _ = _usual_width(records)
+    fullest = max(_filled(cells) for cells in records.values() if len(cells) == width)
+    line = first = min(records)
+    for number, cells in records.items():
+        values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
+        if number > _HEADER_WITHIN or len(cells) != width or 2 * _filled(cells) <= fullest:
+            continue
+        if values and number + 1 not in records and number < max(records):
+            continue  # such as `Exported on,2026-04-01`, with an empty line below
+        # After a line of names, one of values is a row with a cell too many.
+        line = first if values and _filled(records[first]) > 1 else number
+        break
+    return Header(mark, line, lines[line - 1])
+
+
+def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
+    """Those that aren't empty, by the line on which each starts."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    found, line = {}, 1
+    with suppress(csv.Error):
+        for cells in reader:
+            if _filled(cells) and not re.fullmatch(r"sep=.\s*", lines[line - 1]):
+                found[line] = cells
+            line = reader.line_num + 1
+    return found
+
+
+def _regularity(records: dict[int, list[str]]) -> tuple[int, int]:
+    """A separator splits most lines, into equally many cells, and one of them into names."""
+    if not records:
+        return 0, 0
+    width, agreeing = _usual_width(records)
+    split = [cells for cells in records.values() if len(cells) > 1]
+    if width == 1 or all(_VALUE.fullmatch(cell) for cells in split for cell in cells):
+        return (0, 1) if len(records[min(records)]) > 1 else (0, 0)
+    return agreeing, width
+
+
+def _usual_width(records: dict[int, list[str]]) -> tuple[int, int]:
+    widths = Counter(map(len, records.values()))
+    return max(widths.items(), key=lambda pair: pair[::-1])
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)

@@ -1,0 +1,97 @@
+"""A schema while it is being guessed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from ooctx.schema.fields import Kind
+from ooctx.transfer.inputs import Declared, DeclaredColumn
+from ooctx.transfer.naming import words
+
+ID_WORDS = frozenset(
+    {"id", "ids", "key", "code", "no", "nr", "number", "uuid", "guid", "sku", "ref"}
+)
+
+
+@dataclass(eq=False)
+class Column:
+    spelled: str  # as the input has it
+    values: list[Any]  # a row's each, with None for unset; of lists and maps, all their items
+    declared: DeclaredColumn = field(default_factory=DeclaredColumn)
+    name: str = ""
+    label: Literal["", "optional", "repeated", "map"] = ""
+    kind: Kind = Kind.STRING
+    type: str = "string"  # unless it is a message or an enum of its own
+    why: str = ""  # it has that type
+    message: Draft | None = None
+    members: list[str] = field(default_factory=list)  # of an enum
+    options: dict[str, bool | int] = field(default_factory=dict)
+    link: Link | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return words(self.spelled) or [""]
+
+    @property
+    def single(self) -> bool:
+        return self.label in ("", "optional") and self.kind not in (Kind.MESSAGE, Kind.JSON)
+
+    @property
+    def named_like_an_id(self) -> bool:
+        return self.words[-1] in ID_WORDS
+
+    @cached_property
+    def ids(self) -> list[str | None]:
+        """The values, as a token would hold them."""
+        return [None if value in (None, "") else str(value) for value in self.values]
+
+    def become_text(self, why: str) -> None:
+        if self.kind is not Kind.STRING:
+            self.kind, self.type, self.why, self.members = Kind.STRING, "string", why, []
+            self.options.pop("decimal", None)
+
+
+@dataclass(eq=False)
+class Link:
+    target: Draft
+    columns: list[Column]  # in the order of the target's key
+    weak: bool = False
+    on_delete: str = ""
+    relation: str = ""
+    name: str = ""
+    reverse: str = ""
+
+
+@dataclass(eq=False)
+class Draft:
+    """A message."""
+
+    columns: list[Column]
+    rows: int
+    name: str = ""
+    whole: bool = True  # whether all its rows were read
+    tables: list[str] = field(default_factory=list)  # the names of those that it is from
+    declared: Declared = field(default_factory=Declared)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # of what import will refuse
+
+    @property
+    def key(self) -> list[Column]:
+        return [column for column in self.columns if column.options.get("key")]
+
+    def column(self, spelled: str) -> Column | None:
+        """SQLite's constraints may spell a name in another case."""
+        exact = [column for column in self.columns if column.spelled == spelled]
+        loose = (column for column in self.columns if column.spelled.lower() == spelled.lower())
+        return next(iter(exact or loose), None)
+
+    def messages(self) -> Iterator[Draft]:
+        """Itself, and all that are nested in it."""
+        yield self
+        for column in self.columns:
+            if column.message:
+                yield from column.message.messages()

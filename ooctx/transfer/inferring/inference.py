@@ -1,0 +1,117 @@
+"""Reads tables, and drafts an entity type for each."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ooctx.errors import InvalidEntity, LimitExceeded, quote
+from ooctx.lifecycle.importing.cells import bare
+from ooctx.lifecycle.importing.rows import Rules
+from ooctx.lifecycle.importing.shapes import NULLS
+from ooctx.lifecycle.importing.tables import Source
+from ooctx.lifecycle.progress import Progress, reported, silent
+from ooctx.schema.fields import Kind
+from ooctx.transfer import naming, sources
+from ooctx.transfer.inferring import keys, names, scalars, structure, writing
+from ooctx.transfer.inferring.drafts import Draft
+from ooctx.transfer.inferring.links import Linker
+from ooctx.transfer.inputs import Input
+
+MOST_ROWS = 200_000  # that are read of one table
+MOST_COLUMNS = 1000
+
+
+class Inferred(NamedTuple):
+    proto: str
+    warnings: list[str]  # of what import will refuse
+
+
+class _Row(NamedTuple):
+    source: Source
+    position: int
+    filed_under: str | None
+    fields: dict[str, Any]
+
+
+def infer(
+    files: Iterable[sources.Given],
+    rules: Rules | None = None,
+    *,
+    tables: Mapping[str, str | None] | None = None,
+    encoding: str = "utf-8-sig",
+    progress: Progress = silent,
+) -> Inferred:
+    with sources.opened(files, tables or {}, encoding) as found:
+        read = [
+            _draft(name, inputs, rules or Rules(), progress)
+            for name, inputs in _by_type(found).items()
+        ]
+    drafts = [draft for draft, _ in read]
+    for draft, filed_under in read:
+        keys.choose(draft, filed_under, [other for other in drafts if other is not draft])
+    Linker(drafts).run()
+    for draft in drafts:
+        keys.mark_lookups(draft)
+    names.assign(drafts)
+    warnings = [f"{draft.name}: {warning}" for draft in drafts for warning in draft.warnings]
+    return Inferred(writing.proto(drafts), warnings)
+
+
+def _by_type(found: Sequence[sources.Found]) -> dict[str, list[Input]]:
+    neighbours = [each.input.name for each in found if each.one_of_several]
+    spellings: dict[str, str] = {}
+    grouped: dict[str, list[Input]] = {}
+    for given, table, one_of_several in found:
+        name = naming.type_name(table.name, neighbours if one_of_several else ())
+        if given:
+            name = naming.pascal(naming.words(given))
+            if bare(name) != bare(given) or not name[:1].isalpha() or name == "Ctx":
+                raise InvalidEntity(f"A type is named like order_line, and not {quote(given)}.")
+        grouped.setdefault(spellings.setdefault(bare(name), name), []).append(table)
+    return grouped
+
+
+def _draft(
+    name: str, inputs: Sequence[Input], rules: Rules, progress: Progress
+) -> tuple[Draft, list[str | None]]:
+    rows, notes, whole, columns = [], [], True, {}
+    for table in inputs:
+        declared = table.declared()
+        columns |= declared.columns
+        read = list(islice(reported(_rows(table), progress, table.name), MOST_ROWS + 1))
+        whole &= len(read) <= MOST_ROWS
+        rows += read[:MOST_ROWS]
+        amount = f"{len(read):,}" if len(read) <= MOST_ROWS else f"the first {MOST_ROWS:,}"
+        notes.append(f"From {table.source.name}: {amount} row{'s' * (len(read) != 1)}.")
+    fields = [row.fields for row in rows]
+    spelled = {*columns, *(column for row in fields for column in row)}
+    if len(spelled) > MOST_COLUMNS:
+        raise LimitExceeded(f"{name} has {len(spelled):,} columns. The most is {MOST_COLUMNS:,}.")
+
+    def cells(kinds: Collection[Kind]) -> Iterator[str]:
+        for column in spelled:
+            texts = {value for row in fields if isinstance(value := row.get(column), str)} - NULLS
+            numbers = Kind.INT in kinds and scalars.could_be_numbers(column, texts)
+            if numbers or (Kind.DATE in kinds and scalars.could_be_times(texts)):
+                yield from texts
+
+    spelling = replace(rules.spelling(), usual_mark=inputs[0].usual_mark, cells=cells)
+    try:
+        draft = structure.message(fields, spelling, columns, text=any(t.text for t in inputs))
+    except scalars.UnclearNumber as error:
+        column = error.column.spelled
+        row = next((row for row in rows if row.fields.get(column) == error.value), rows[0])
+        source = replace(row.source, columns={column: column})
+        raise source.blame(InvalidEntity(str(error)), row.position, column) from None
+    draft.name, draft.notes, draft.whole, draft.declared = name, notes, whole, declared
+    draft.tables = [table.name for table in inputs]
+    return draft, [row.filed_under for row in rows]
+
+
+def _rows(table: Input) -> Iterator[_Row]:
+    for position, filed_under, fields in table.objects():
+        if not isinstance(fields, dict):
+            problem = f"A row is an object of fields, but this is of type {type(fields).__name__}."
+            raise table.source.blame(InvalidEntity(problem), position)
+        yield _Row(table.source, position, filed_under, fields)

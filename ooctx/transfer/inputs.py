@@ -1,0 +1,70 @@
+"""A table of someone's own data, as both `import` and `infer` read it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TextIO
+
+from ooctx.lifecycle.importing.rows import Encoder
+from ooctx.lifecycle.importing.tables import Source, Table
+from ooctx.schema.fields import Kind
+
+Opener = Callable[[], AbstractContextManager[TextIO]]
+
+Objects = Iterator[tuple[int, str | None, Any]]
+"""Each row with its position, and the key that it stands under, if any."""
+
+
+@dataclass(frozen=True)
+class DeclaredColumn:
+    kind: Kind | None = None
+    nullable: bool = False
+    scale: int | None = None
+    labels: Sequence[str] = ()  # of an enum
+    unique: bool = False
+    indexed: bool = False
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    table: str
+    columns: Mapping[str, str]  # from this table's to the other's
+    on_delete: str
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a table says about itself, apart from its rows. A CSV file only names its columns."""
+
+    columns: Mapping[str, DeclaredColumn] = field(default_factory=dict)
+    key: Sequence[str] = ()
+    foreign_keys: Sequence[ForeignKey] = ()
+
+
+class Input(ABC):
+    name: str  # the table's, or the file's without its suffix
+    source: Source
+    text = False  # whether its strings are cells, which may mean "unset" or hold JSON
+    usual_mark: str | None = "."
+
+    @abstractmethod
+    def objects(self) -> Objects:
+        """Its rows as dicts, read without a schema. Each call starts over."""
+
+    def declared(self) -> Declared:
+        return Declared()
+
+    def table(self, encoder: Encoder) -> Table:
+        def cells(kinds: Collection[Kind]) -> Iterator[str]:
+            known = lru_cache(encoder.columns.known)
+            for _, _, row in self.objects():
+                for key, value in row.items() if isinstance(row, dict) else ():
+                    if isinstance(value, str) and (path := known(key)) and path[-1].kind in kinds:
+                        yield value
+
+        encoder.spelling.cells = cells
+        rows = encoder.objects(self.objects(), self.source, text=False)
+        return Table(encoder.type.prefix, self.source, rows)

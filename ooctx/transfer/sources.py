@@ -1,0 +1,140 @@
+"""Opens files and databases, as the tables that they hold."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from ooctx.errors import InvalidEntity, NotFound, quote, suggest
+from ooctx.lifecycle.importing.tables import Source
+from ooctx.transfer import jsonfiles
+from ooctx.transfer.delimited import Delimited
+from ooctx.transfer.inputs import Input
+
+Given = tuple[str | None, str | os.PathLike[str]]
+"""An entity type, unless the names of the tables are to tell it, and a file or a URL."""
+
+_DELIMITED = (".csv", ".tsv")
+_ONE_A_LINE = (".jsonl", ".ndjson")
+_WRAPPERS = ("data", "items", "records", "results", "rows", "value")  # which name no type
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+class Found(NamedTuple):
+    type: str | None
+    input: Input
+    one_of_several: bool = False
+
+
+@contextmanager
+def opened(
+    given: Iterable[Given], tables: Mapping[str, str | None], encoding: str
+) -> Iterator[list[Found]]:
+    """Where there are several in one place, `tables` may choose some, and give each a type."""
+    found: list[Found] = []
+    offered: list[str] = []
+    with ExitStack() as stack:
+        for type_name, place in given:
+            label, held = _open(os.fspath(place), stack, encoding, bool(type_name), bool(tables))
+            if isinstance(held, Input):
+                found.append(Found(type_name, held))
+                continue
+            offered += held
+            chosen = {name: table for name, table in held.items() if name in tables or not tables}
+            if not held:
+                raise InvalidEntity(f"{label} has no tables.")
+            for name, table in chosen.items():
+                if table is None:
+                    raise InvalidEntity(
+                        f"In {label}, {quote(name)} is no table of objects. "
+                        "Name each table to read, with --table NAME."
+                    )
+                if type_name and len(chosen) > 1:
+                    raise InvalidEntity(
+                        f"{label} has several tables. Give it without {type_name}=, "
+                        "or choose one with --table NAME."
+                    )
+                found.append(Found(tables.get(name) or type_name, table, True))
+        for name in (name for name in tables if name not in offered):
+            raise NotFound(f"There is no table {quote(name)}. {suggest(name, offered)}")
+        yield found
+
+
+def _open(
+    place: str, stack: ExitStack, encoding: str, typed: bool, choosing: bool
+) -> tuple[str, Input | Mapping[str, Input | None]]:
+    if "://" in place or _is_sqlite(Path(place)):
+        from ooctx.transfer.databases import Database
+
+        database = stack.enter_context(closing(Database(place)))
+        return database.label, database.tables(views=choosing)
+    name, suffix, source = Path(place).stem, Path(place).suffix.lower(), Source(place, "line")
+    if suffix in _WORKBOOKS:
+        raise InvalidEntity(f"{place} is a workbook. Save each sheet as CSV in UTF-8.")
+    opener = partial(_text, place, _rereadable(place, stack), encoding)
+    with opener() as file:
+        start = file.read(1024)
+        if "\0" in start[:3]:
+            raise UnicodeError
+        start = start.lstrip()
+        is_json = start.startswith(("[", "{")) or suffix in (".json", *_ONE_A_LINE)
+        if suffix in _DELIMITED or not is_json:
+            return place, Delimited(name, source, opener)
+        file.seek(0)
+        if not start.startswith("[") and (suffix in _ONE_A_LINE or jsonfiles.has_one_a_line(file)):
+            return place, jsonfiles.JsonLines(name, source, opener)
+    several = start.startswith("{") and jsonfiles.tables_in(
+        source, opener, typed=typed and not choosing
+    )
+    if several and len(tables := list(filter(None, several.values()))) == 1:
+        tables[0].name = name if tables[0].name.lower() in _WRAPPERS else tables[0].name
+    return place, several or jsonfiles.JsonTable(name, source, opener)
+
+
+def _is_sqlite(path: Path) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _rereadable(name: str, stack: ExitStack) -> Path:
+    """A pipe gives its bytes once, so they are copied."""
+    if not Path(name).is_fifo():
+        return Path(name)
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
+    with open(name, "rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
+@contextmanager
+def _text(name: str, path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        file = path.open(encoding=encoding, newline="")
+    except OSError as error:
+        raise NotFound(f"Can't read {name}: {error.strerror}.") from None
+    except LookupError:
+        raise InvalidEntity(f"There is no text encoding {quote(encoding)}.") from None
+    with file:
+        try:
+            yield file
+        except UnicodeError:
+            with path.open(encoding=encoding, errors="replace") as lines:
+                line = _first_unreadable(lines)
+            problem = (
+                f"This isn't {encoding.removesuffix('-sig').upper()} text. Save the file as "
+                "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+            )
+            raise Source(name, "line").blame(InvalidEntity(problem), line) from None
+
+
+def _first_unreadable(lines: Iterable[str]) -> int:
+    try:
+        return next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
+    except UnicodeError:  # UTF-16 without its mark
+        return 1
