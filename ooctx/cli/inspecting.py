@@ -1,0 +1,53 @@
+"""The command that serves the inspector."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+import ooctx
+from ooctx.cli.options import FILE
+
+
+@click.command()
+@click.argument("store")
+@click.option(
+    "--listen",
+    default="127.0.0.1:8080",
+    show_default=True,
+    metavar="HOST:PORT",
+    help="Port 0 takes any that is free.",
+)
+@click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
+@click.option("--namespace", default="default", show_default=True, help="Within the store.")
+def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
+    """Serve a read-only page that shows a store, until Ctrl-C or SIGTERM.
+
+    \b
+    ooctx ui shop.db --listen 127.0.0.1:8080
+    """
+    from ooctx_servers import config as configs
+    from ooctx_servers import logs
+    from ooctx_servers.gate import Gate
+    from ooctx_servers.http import Keeper
+    from ooctx_servers.web import Inspector
+    from ooctx_servers.web.relay import Relay
+
+    formatter = logs.start()
+    with ExitStack() as running:
+        keeper: Keeper
+        if store.startswith(("grpc://", "grpcs://")):
+            settings = configs.load(config) if config else configs.Config()
+            keeper = running.enter_context(Relay(store, settings, namespace))
+            with suppress(ooctx.PermissionDenied):  # the page will ask for a key
+                keeper.admit(None)
+        else:
+            keeper = running.enter_context(Gate(store, config, namespace=namespace))
+            logs.configure(formatter, keeper)
+        server = Inspector(keeper, listen)
+        click.echo(f"Listening on {server.url}")
+        with suppress(KeyboardInterrupt):
+            server.run()
+
+
+COMMANDS = [ui]

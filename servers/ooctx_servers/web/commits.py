@@ -1,0 +1,74 @@
+"""The feed: the newest commits, each with its first few changes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ooctx.errors import Compacted
+from ooctx.graph import log
+from ooctx.graph.changes import Change, Commit, stamp
+from ooctx.storage.backend import Entry
+from ooctx.store.embedded import EmbeddedStore
+from ooctx.store.facade import ContextStore
+from ooctx_servers.web import cells
+from ooctx_servers.web.cells import Json
+from ooctx_servers.web.visit import Count, Visit
+
+_WINDOW = 25
+_CHANGES = 4
+_BATCH = 200
+
+
+def commits(visit: Visit, after: Count = 0, until: Count | None = None) -> Json:
+    """Of the revisions past `after` and up to `until`, the last few, newest first."""
+    store = visit.store
+    head = store.revision
+    until = head if until is None else min(until, head)
+    since = max(after, until - _WINDOW)
+    try:
+        found = _between(store, since, until)
+    except Compacted as error:
+        after = since = max(since, error.details.get("oldest", until))
+        found = _between(store, since, until)
+    shown = [cells.stamp(each) | _changes(each) for each in reversed(found)]
+    return {"head": head, "commits": shown, "next": since if since > after else None}
+
+
+def _between(store: ContextStore, since: int, until: int) -> list[Commit]:
+    if since >= until:
+        return []
+    if isinstance(store, EmbeddedStore):
+        return list(_from_log(store, since, until))
+    return list(_from_watch(store, since, until))
+
+
+def _changes(commit: Commit) -> Json:
+    """Only an update is shown with its fields."""
+    first = (c if c.kind == "updated" else replace(c, fields={}) for c in commit.changes[:_CHANGES])
+    return {"changes": list(map(cells.change, first)), "more": len(commit.changes) > _CHANGES}
+
+
+def _from_log(store: EmbeddedStore, since: int, until: int) -> Iterator[Commit]:
+    """Unlike a watch, this reads no more of a large import than is shown."""
+    store._snapshot(since)  # raises if it is compacted
+    for entry in store._timeline.backend.log(since, until - since):
+        if changes := _first_changes(store, entry):
+            yield Commit(*stamp(entry), changes)
+
+
+def _first_changes(store: EmbeddedStore, entry: Entry) -> list[Change]:
+    timeline, snapshot = store._timeline, store._snapshot(entry.revision)
+    readable = {prefix for prefix, each in store.schema.types.items() if snapshot.may_read(each)}
+    tokens = [token for token in entry.tokens if token.partition(":")[0] in readable]
+    changes: list[Change] = []
+    for start in range(0, len(tokens), _BATCH):
+        part = entry._replace(tokens=tokens[start : start + _BATCH])
+        changes += log._commit_of(timeline, part, store._lens, None).changes
+        if len(changes) > _CHANGES:
+            break
+    return changes
+
+
+def _from_watch(store: ContextStore, since: int, until: int) -> Iterator[Commit]:
+    with store.watch(since) as watch:
+        while watch.revision < until and (commit := watch.poll()) and commit.revision <= until:
+            yield commit

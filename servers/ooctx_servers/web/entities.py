@@ -1,0 +1,113 @@
+"""One entity: its fields, its machine, its neighbours a page at a time, and its history."""
+
+from collections.abc import Sequence
+
+from ooctx.errors import NotFound
+from ooctx.graph.record import Record
+from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.fields import Field
+from ooctx.schema.model import Link, Machine
+from ooctx.schema.ordering import from_micros
+from ooctx_servers.web import cells
+from ooctx_servers.web.browsing import after, counted
+from ooctx_servers.web.cells import Json
+from ooctx_servers.web.visit import COUNTED, Count, PageSize, Visit
+
+_VERSIONS = 50
+
+
+def entity(visit: Visit, token: str, at: Count | None = None) -> Json:
+    snapshot, record = _find(visit, token, at)
+    its_type = record.type
+    fields = [field for field in its_type.fields.values() if snapshot.may_read(its_type, (field,))]
+    machine = its_type.machine if its_type.machine and its_type.machine.field in fields else None
+    return cells.card(record) | {
+        "prefix": its_type.prefix,
+        "version": record.version,
+        "written": record.revision,
+        "expires": record.expires and cells.time(from_micros(record.expires)),
+        "revision": snapshot.revision,
+        "fields": [_field(record, field) for field in fields],
+        "machine": machine and _machine(machine),
+    }
+
+
+def links(visit: Visit, token: str, size: PageSize, at: Count | None = None) -> Json:
+    """The first neighbours along each link that has any."""
+    snapshot, record = _find(visit, token, at)
+    ways = [(link, False) for link in record.type.links]
+    ways += [(link, True) for link in snapshot.schema.links if link.target in (None, record.type)]
+    groups = [_group(snapshot, record, link, inward, 0, size) for link, inward in ways]
+    return {"groups": [group for group in groups if group["count"]]}
+
+
+def neighbours(
+    visit: Visit,
+    token: str,
+    link: str,
+    inward: bool,
+    offset: Count,
+    size: PageSize,
+    at: Count | None = None,
+) -> Json:
+    snapshot, record = _find(visit, token, at)
+    for each in snapshot.schema.links if inward else record.type.links:
+        if each.name == link:
+            return _group(snapshot, record, each, inward, offset, size)
+    raise NotFound(f"{record.token} has no such link. Reload the page.")
+
+
+def history(visit: Visit, token: str, before: Count | None = None) -> Json:
+    """Newest first."""
+    versions = visit.store.history(visit.store.schema.locate(token)[0])
+    wanted = [each for each in versions if before is None or each.revision < before]
+    page = wanted[-_VERSIONS:]
+    return {
+        "versions": [cells.stamp(each) | cells.change(each) for each in reversed(page)],
+        "next": page[0].revision if len(wanted) > len(page) else None,
+        "first": versions[0].revision,
+        "head": visit.store.revision,
+    }
+
+
+def _find(visit: Visit, token: str, at: int | None) -> tuple[Snapshot, Record]:
+    canonical, pinned = visit.store.schema.locate(token)
+    snapshot = visit.snapshot(pinned if at is None else at)
+    return snapshot, snapshot.record(canonical)
+
+
+def _field(record: Record, field: Field) -> Json:
+    value = cells.cell(record.values[field.name])
+    for link in record.type.links:
+        if link.path == (field,) and len(targets := link.keys(record.values)) == 1 and value:
+            value = value if field.many else value | {"to": targets[0]}
+    about = {"name": field.name, "comment": field.comment, "sensitive": field.options.sensitive}
+    return about | {"value": value}
+
+
+def _machine(machine: Machine) -> Json:
+    moves = [
+        {"name": move.name, "from": move.sources, "to": move.target}
+        | {"sets": move.sets, "guard": move.guard}
+        for move in machine.transitions.values()
+    ]
+    return {"field": machine.field.name, "initial": machine.initial, "transitions": moves}
+
+
+def _group(
+    snapshot: Snapshot, record: Record, link: Link, inward: bool, offset: int, size: int
+) -> Json:
+    tokens: Sequence[str]
+    if inward:
+        (tokens,) = snapshot.lookup(link, [record.token], max(COUNTED, offset + size) + 1)
+    else:
+        (tokens,) = snapshot.targets(link, [record.token])
+    far = link.source if inward else link.target
+    return counted(len(tokens)) | {
+        "link": link.name,
+        "relation": link.relation,
+        "inward": inward,
+        "type": far and far.name,
+        "cards": cells.cards(snapshot, tokens[offset : offset + size]),
+        "next": after(offset, size, len(tokens)),
+    }

@@ -1,0 +1,63 @@
+"""Stands in for the gate when the store is a server, which judges each key itself."""
+
+import threading
+from dataclasses import dataclass
+from typing import Self
+
+from ooctx import opening
+from ooctx.errors import InvalidEntity, PermissionDenied
+from ooctx.store.facade import ContextStore
+from ooctx_servers import config, keys
+from ooctx_servers.allowance import Allowance
+from ooctx_servers.gate import Unauthenticated
+
+_MOST_CONNECTIONS = 32
+
+
+@dataclass
+class Line:
+    """A connection that carries one key."""
+
+    store: ContextStore
+    allowance: Allowance
+    key: str = ""  # only the server knows its name
+
+
+class Relay:
+    """A visitor who gives no key goes by $OOCTX_API_KEY, as any client does."""
+
+    keyed = False  # which keeps it on loopback
+
+    def __init__(self, url: str, settings: config.Config, namespace: str = "default") -> None:
+        if settings.keys or settings.namespaces:
+            raise InvalidEntity(
+                "A server has its own keys and namespaces. Give a file without them, or none."
+            )
+        self.config, self._url, self._namespace = settings, url, namespace
+        self._lines: dict[str, Line] = {}  # by a key's hash, oldest first
+        self._changing = threading.Lock()
+
+    def admit(self, secret: str | None) -> Line:
+        try:
+            line = self._line(secret or None)
+            line.store.revision  # noqa: B018 - the key may have been revoked since
+        except PermissionDenied as error:
+            raise Unauthenticated(str(error)) from None
+        return line
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for line in self._lines.values():
+            line.store.close()
+
+    def _line(self, secret: str | None) -> Line:
+        handle = keys.digest(secret or "")
+        with self._changing:
+            if handle not in self._lines:
+                store = opening.open(self._url, namespace=self._namespace, key=secret)
+                self._lines[handle] = Line(store, Allowance(self.config.limits))
+            if len(self._lines) > _MOST_CONNECTIONS:
+                self._lines.pop(next(iter(self._lines))).store.close()
+            return self._lines[handle]

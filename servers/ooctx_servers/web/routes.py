@@ -1,0 +1,80 @@
+"""The page's own routes. Each is a function of a visit, whose other arguments come as JSON."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from pydantic import ConfigDict, ValidationError, validate_call
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+
+from ooctx.errors import Error, InvalidEntity, PermissionDenied
+from ooctx_servers.http import PASS, Keeper, json_response, refusal
+from ooctx_servers.web import agents, browsing, commits, entities, packing, querying
+from ooctx_servers.web.visit import Visit, json_object
+
+_READS: list[Callable[..., Any]] = [
+    browsing.overview,
+    browsing.listing,
+    browsing.search,
+    entities.entity,
+    entities.links,
+    entities.neighbours,
+    entities.history,
+    querying.query,
+    packing.roles,
+    packing.pack,
+    agents.notes,
+    agents.why,
+    agents.runs,
+    agents.run,
+    commits.commits,
+]
+_checked = validate_call(config=ConfigDict(strict=True, arbitrary_types_allowed=True))
+
+log = logging.getLogger("ooctx.web")
+
+
+def routes(gate: Keeper) -> Router:
+    """They take POST, so that what people look for stays out of URLs and proxies' logs."""
+    return Router(
+        [
+            Route(f"/{read.__name__}", partial(_answer, gate, _checked(read)), methods=["POST"])
+            for read in _READS
+        ]
+    )
+
+
+async def _answer(gate: Keeper, read: Callable[..., Any], request: Request) -> Response:
+    admitted, started, code = request.scope[PASS], perf_counter(), "OK"
+    visit, body = Visit(admitted.store, gate.config), await request.body()
+    try:
+        # Another site's page can't send this type without asking first, and none is told yes.
+        if request.headers.get("content-type") != "application/json":
+            raise PermissionDenied("These routes are for the inspector's own page.")
+        response = await run_in_threadpool(_run, read, visit, body)
+    except Error as error:
+        response, code = refusal(error), error.status
+    fields = {"method": read.__name__, "code": code, "key": admitted.key}
+    fields["ms"] = round((perf_counter() - started) * 1000, 2)
+    log.log(logging.DEBUG if code == "OK" else logging.INFO, "Call ended", extra={"fields": fields})
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _run(read: Callable[..., Any], visit: Visit, body: bytes) -> Response:
+    arguments = json_object(body, "A request")
+    try:
+        return json_response(read(visit, **arguments))
+    except Error:
+        raise
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidEntity(f"`{fault['loc'][0]}`: {fault['msg']}.") from None
+    except Exception:
+        log.exception("The route %s failed", read.__name__)
+        raise Error("Something went wrong in the inspector. Its log says where.") from None

@@ -1,0 +1,87 @@
+// Draws the values that the server has spelled out.
+
+import { href } from "../address.js";
+import { h } from "../dom.js";
+import { number, tint } from "../format.js";
+
+export function tokenLink(token, at) {
+  return h("a.token", { href: href("entity", { token, at }) }, token);
+}
+
+/** An entity in brief, as a link. */
+export function chip({ token, type, label }, at) {
+  const link = { href: href("entity", { token, at }), style: tint(type), title: token };
+  return h("a.chip", link, h("span.token", token), label && h("bdi", label));
+}
+
+export function badge(text, tone = "plain") {
+  return text && h(`span.badge.${tone}`, text);
+}
+
+export function cell(value, at) {
+  if (value === null) return h("span.blank", "null");
+  if (value.to) return tokenLink(value.to, at);
+  if ("token" in value) return tokenLink(value.token, at);
+  if ("entity" in value) return chip(value.entity, at);
+  if ("number" in value) return h("span.number", value.number);
+  if ("word" in value) return h("span.number", value.word);
+  if ("edge" in value) return edge(value, at);
+  if ("path" in value) return path(value, at);
+  const rest = value.more && h("span.blank", ` and ${number(value.more)} more`);
+  if (!(value.text || value.list?.length || value.map?.length)) return h("span.blank", "empty");
+  if (value.text) return h("bdi.text", value.text, rest);
+  if (value.list)
+    return h(
+      "div.values",
+      value.list.map((each) => h("div", cell(each, at))),
+      rest,
+    );
+  const pairs = value.map.map(([name, each]) => h("div", h("bdi.name", name), cell(each, at)));
+  return h("div.pairs", pairs, rest);
+}
+
+/** What changed in each field. A creation has no old values, and a deletion no new ones. */
+export function diffs(fields, kind = "updated") {
+  const rows = fields.map((each) => [
+    h("dt", each.name),
+    h(
+      "dd",
+      kind !== "created" && h("del", cell(each.old)),
+      kind === "updated" && h("span.blank", "→"),
+      kind !== "deleted" && h("ins", cell(each.new)),
+    ),
+  ]);
+  return fields.length > 0 && h("dl.diffs", rows);
+}
+
+export function table(columns, rows) {
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", { scope: "col" }, name)),
+    ),
+  );
+  return h("div.scrolls", { tabindex: 0 }, h("table", head, h("tbody", rows)));
+}
+
+export function row(cells, at) {
+  return h(
+    "tr",
+    cells.map((each) => h("td", cell(each, at))),
+  );
+}
+
+function arrow(relation, forward = true) {
+  return h("span.relation", forward ? `─ ${relation} →` : `← ${relation} ─`);
+}
+
+function edge({ source, edge, target, properties }, at) {
+  const ends = [tokenLink(source, at), arrow(edge), tokenLink(target, at)];
+  return h("div.path", ends, properties.map.length > 0 && cell(properties, at));
+}
+
+function path({ path, steps }, at) {
+  const hops = steps.map((step, n) => [arrow(step.relation, step.forward), chip(path[n + 1], at)]);
+  return h("div.path", chip(path[0], at), hops);
+}

@@ -1,0 +1,49 @@
+// An entity's versions as diffs, newest first.
+
+import { ask } from "../api.js";
+import { h } from "../dom.js";
+import { counted } from "../format.js";
+import { diffs } from "./cells.js";
+import { byline, deeds } from "./commit.js";
+import { more, panel } from "./states.js";
+
+/** `travel(revision)` is called when a version is chosen. `mark(revision)` shows which holds. */
+export function history(token, first, travel) {
+  const list = h("ol.timeline", first.versions.map(item));
+  const older = more("Older versions", first.next, extend);
+  let shown;
+
+  function item(version) {
+    const { revision, kind, fields } = version;
+    const onclick = () => travel(revision);
+    const label = `Show it as of revision ${revision}`;
+    const lead = h(
+      "button.revision",
+      { type: "button", onclick, "aria-label": label },
+      `r${revision}`,
+    );
+    const changed = diffs(fields, kind);
+    const folded = changed && h("details", h("summary", counted(fields.length, "field")), changed);
+    return h(
+      "li",
+      { "data-revision": revision },
+      byline(version, [lead, deeds(version)]),
+      kind === "updated" ? changed : folded,
+    );
+  }
+
+  async function extend(before) {
+    const page = await ask("history", { token, before });
+    list.append(...page.versions.map(item));
+    mark(shown);
+    return page.next;
+  }
+
+  function mark(revision) {
+    shown = revision;
+    const holding = [...list.children].find((each) => Number(each.dataset.revision) <= revision);
+    for (const each of list.children) each.ariaCurrent = each === holding ? "true" : null;
+  }
+
+  return { element: panel("History", null, list, older), mark };
+}

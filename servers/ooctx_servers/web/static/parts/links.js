@@ -1,0 +1,36 @@
+// An entity's links as lists, a page at a time.
+
+import { ask } from "../api.js";
+import { h } from "../dom.js";
+import { total } from "../format.js";
+import { chip } from "./cells.js";
+import { more, panel } from "./states.js";
+
+export const PAGE = 20;
+
+export function links(token, groups, { revision, at }) {
+  function section(group) {
+    const { link, inward, relation, type } = group;
+    const list = h(
+      "div.chips",
+      group.cards.map((card) => chip(card, at)),
+    );
+    async function extend(offset) {
+      const page = await ask("neighbours", {
+        token,
+        link,
+        inward,
+        offset,
+        size: 100,
+        at: revision,
+      });
+      list.append(...page.cards.map((card) => chip(card, at)));
+      return page.next;
+    }
+    const way = `${inward ? "from" : "to"} ${type ?? "any type"}`;
+    const size = h("span.blank", `${way} · ${total(group)}`);
+    const title = h("h3", h("span.relation", `${inward ? "←" : "→"} ${relation}`), size);
+    return h("div.group", title, h("div", list, more("More", group.next, extend)));
+  }
+  return groups.length > 0 && panel("Links", null, groups.map(section));
+}

@@ -1,0 +1,99 @@
+// One entity, now or at any revision: its fields, neighbourhood, machine, links and history.
+
+import { href, remember, whole } from "../address.js";
+import { ask } from "../api.js";
+import { fill, h } from "../dom.js";
+import { moment, tint } from "../format.js";
+import { badge, cell } from "../parts/cells.js";
+import { history } from "../parts/history.js";
+import { PAGE, links } from "../parts/links.js";
+import { machine } from "../parts/machine.js";
+import { neighbourhood } from "../parts/neighbourhood.js";
+import { slider } from "../parts/slider.js";
+import { empty, panel, slot } from "../parts/states.js";
+
+export async function entity(params) {
+  const [, token, pinned] = /^(.*?)(?:@(\d+))?$/s.exec(params.token ?? "");
+  const past = await ask("history", { token }).catch(unlisted);
+  const title = h("div.title", h("h1", token));
+  const left = slot("div.stack");
+  const right = slot();
+  const versions = past && history(token, past, travel);
+  const revisions = past && slider(past, travel);
+  let wanted;
+
+  async function travel(at) {
+    wanted = at;
+    if (title.isConnected) remember("entity", { token, at });
+    revisions?.set(at);
+    versions?.mark(at ?? Infinity);
+    const reading = ask("entity", { token, at });
+    const gone = (error) => {
+      if (past && error.reason === "NOT_FOUND")
+        return empty("Not here at this revision", error.message);
+      throw error;
+    };
+    await Promise.all([
+      left.load(() => reading.then((found) => surroundings(found, at), gone)),
+      right.load(() =>
+        reading.then(
+          (found) => fields(found, at),
+          () => null,
+        ),
+      ),
+    ]);
+    const found = await reading.catch(() => null);
+    if (at === wanted) fill(title, found ? named(found, at) : h("h1", token));
+  }
+
+  await travel(whole(params.at ?? pinned));
+  return [
+    h("header.entity", title, revisions?.element),
+    h("div.split", left, h("div.stack", right, versions?.element)),
+  ];
+}
+
+/** A role may get a handoff, though it has no history for that role. */
+function unlisted(error) {
+  if (error.reason !== "NOT_FOUND") throw error;
+  return null;
+}
+
+function named({ token, type, prefix, label, state, version, expires }, at) {
+  const views = [
+    ["Pack it", href("pack", { roots: token, at })],
+    prefix === "ctx.note" && ["Its reasoning", href("reasoning", { note: token })],
+    prefix === "ctx.run" && ["Its trace", href("traces", { run: token })],
+  ];
+  return [
+    h("h1", h("bdi", label || token)),
+    badge(state, "state"),
+    h(
+      "p",
+      h("a.chip", { href: href("type", { name: prefix }), style: tint(type) }, type),
+      label && h("span.token", token),
+      h("span", `version ${version}`),
+      expires && h("span", `expires ${moment(expires)}`),
+      views.filter(Boolean).map(([words, link]) => h("a", { href: link }, words)),
+    ),
+  ];
+}
+
+async function surroundings(found, at) {
+  const { token, revision } = found;
+  const { groups } = await ask("links", { token, at, size: PAGE });
+  return [
+    neighbourhood(found, groups, { revision, at }),
+    found.machine && machine(found.machine, found.state),
+    links(token, groups, { revision, at }),
+  ];
+}
+
+function fields(found, at) {
+  const rows = found.fields.map(({ name, comment, sensitive, value }) => {
+    const shown = cell(value, at);
+    const folded = h("details", h("summary", "sensitive"), sensitive && shown);
+    return [h("dt", { title: comment || null }, name), h("dd", sensitive ? folded : shown)];
+  });
+  return panel("Fields", null, h("dl.fields", rows));
+}

@@ -1,0 +1,23 @@
+// The entities of one type, by key.
+
+import { ask } from "../api.js";
+import { total } from "../format.js";
+import { row, table } from "../parts/cells.js";
+import { empty, heading, more, panel } from "../parts/states.js";
+
+export async function type({ name: prefix = "" }) {
+  const first = await ask("listing", { prefix });
+  const rows = (page) => page.rows.map((cells) => row(cells));
+  const listed = table(first.columns, rows(first));
+  async function extend(offset) {
+    const page = await ask("listing", { prefix, offset, at: first.revision });
+    listed.querySelector("tbody").append(...rows(page));
+    return page.next;
+  }
+  return [
+    heading(first.name, first.comment),
+    first.count
+      ? panel("Entities", total(first), listed, more("More", first.next, extend))
+      : empty(`No ${first.name} yet`, "They are listed here once they are saved."),
+  ];
+}
