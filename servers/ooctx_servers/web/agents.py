@@ -28,8 +28,8 @@ def why(visit: Visit, token: str) -> Json:
     steps = []
     for step in reasoning.steps[:_MOST_STEPS]:
         shown = {"token": step.token, "depth": step.depth, "status": step.status}
-        shown |= {"fields": cells.diffs(step.fields)}
         if step.entity is not None:
+            shown["fields"] = cells.diffs(step.entity._type, step.fields)
             shown["card"] = cells.card_of(step.entity)
             if step.entity._type.prefix == _NOTE:
                 shown["note"] = {name: step.entity.ctx.values[name] for name in _NOTE_FIELDS}

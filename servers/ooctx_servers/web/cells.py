@@ -14,13 +14,14 @@ from ooctx.query.result import Edge, Path
 from ooctx.schema.entity import Entity
 from ooctx.schema.fields import Kind, Values
 from ooctx.schema.model import EntityType
+from ooctx.schema.schema import Schema
 
 Json = dict[str, Any]
 
 _LONGEST_TEXT = 5000
 _LONGEST_LABEL = 160
 _MOST_ITEMS = 100
-_NAMING_FIELDS = ("name", "title", "text")
+_NAMING_FIELDS = (["name"], ["first_name", "last_name"], ["title"], ["text"], ["description"])
 
 
 def cell(value: Any) -> Json | None:
@@ -76,13 +77,22 @@ def time(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds")
 
 
-def change(made: Change) -> Json:
+def change(schema: Schema, made: Change) -> Json:
     what = {"token": made.token, "kind": made.kind, "version": made.version}
-    return what | {"transitions": made.transitions, "fields": diffs(made.fields)}
+    fields = diffs(schema.type_of(made.token), made.fields)
+    return what | {"transitions": made.transitions, "fields": fields}
 
 
-def diffs(fields: Mapping[str, FieldChange]) -> list[Json]:
-    return [{"name": n, "old": cell(each.old), "new": cell(each.new)} for n, each in fields.items()]
+def diffs(entity_type: EntityType, fields: Mapping[str, FieldChange]) -> list[Json]:
+    return [
+        {
+            "name": name,
+            "old": cell(each.old),
+            "new": cell(each.new),
+            "sensitive": any(step.options.sensitive for step in entity_type.message.path(name)),
+        }
+        for name, each in fields.items()
+    ]
 
 
 def _card(token: str, entity_type: EntityType, values: Values) -> Json:
@@ -98,16 +108,16 @@ def _card(token: str, entity_type: EntityType, values: Values) -> Json:
 
 
 def _label(entity_type: EntityType, values: Values) -> str:
-    """Its first alias, or else a field with a name such as `title`."""
-    texts = [
-        field
-        for field in entity_type.fields.values()
-        if field.kind is Kind.STRING and isinstance(values[field.name], str)
-        if values[field.name].strip() and not field.options.sensitive
-    ]
-    aliases = [field for field in texts if field.options.alias]
-    named = [f for f in texts if f.name.removeprefix(f"{entity_type.prefix}_") in _NAMING_FIELDS]
-    return next((str(values[field.name]) for field in (*aliases, *named)), "")
+    """Its first alias, or else the fields whose names say that they name it."""
+    texts: dict[str, str] = {}
+    for name, field in entity_type.fields.items():
+        text = values[name]
+        if field.kind is Kind.STRING and isinstance(text, str) and not field.options.sensitive:
+            if field.options.alias and text.strip():
+                return text
+            texts[name.removeprefix(f"{entity_type.prefix}_")] = text
+    joined = (" ".join(texts.get(name, "") for name in names).strip() for names in _NAMING_FIELDS)
+    return next(filter(None, joined), "")
 
 
 def _rest(whole: Any, shown: int) -> Json:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from time import monotonic
 
-from ooctx.errors import Compacted
+from ooctx.errors import Compacted, Unavailable
 from ooctx.graph import log
 from ooctx.graph.changes import Change, Commit, stamp
+from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Entry
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
@@ -16,6 +18,8 @@ from ooctx_servers.web.visit import Count, Visit
 _WINDOW = 25
 _CHANGES = 4
 _BATCH = 200
+_MOST_RECEIVED = 1000
+_PATIENCE_SECONDS = 30
 
 
 def commits(visit: Visit, after: Count = 0, until: Count | None = None) -> Json:
@@ -25,26 +29,32 @@ def commits(visit: Visit, after: Count = 0, until: Count | None = None) -> Json:
     until = head if until is None else min(until, head)
     since = max(after, until - _WINDOW)
     try:
-        found = _between(store, since, until)
+        found, since = _between(store, since, until)
     except Compacted as error:
         after = since = max(since, error.details.get("oldest", until))
-        found = _between(store, since, until)
-    shown = [cells.stamp(each) | _changes(each) for each in reversed(found)]
+        found, since = _between(store, since, until)
+    shown = [cells.stamp(each) | _changes(store.schema, each) for each in reversed(found)]
     return {"head": head, "commits": shown, "next": since if since > after else None}
 
 
-def _between(store: ContextStore, since: int, until: int) -> list[Commit]:
-    if since >= until:
-        return []
-    if isinstance(store, EmbeddedStore):
-        return list(_from_log(store, since, until))
-    return list(_from_watch(store, since, until))
+def _between(store: ContextStore, since: int, until: int) -> tuple[list[Commit], int]:
+    """The commits up to `until`, and the revision that they follow, which may be past `since`."""
+    if isinstance(store, EmbeddedStore) and since < until:
+        return list(_from_log(store, since, until)), since
+    # A server sends each commit whole, so go back in growing steps, and stop at an import.
+    found: list[Commit] = []
+    step = 1
+    while since < until and sum(len(each.changes) for each in found) < _MOST_RECEIVED:
+        start = max(since, until - step)
+        found[:0], until, step = _from_watch(store, start, until), start, step * 2
+    return found, max(since, until)
 
 
-def _changes(commit: Commit) -> Json:
+def _changes(schema: Schema, commit: Commit) -> Json:
     """Only an update is shown with its fields."""
     first = (c if c.kind == "updated" else replace(c, fields={}) for c in commit.changes[:_CHANGES])
-    return {"changes": list(map(cells.change, first)), "more": len(commit.changes) > _CHANGES}
+    changes = [cells.change(schema, each) for each in first]
+    return {"changes": changes, "more": len(commit.changes) > _CHANGES}
 
 
 def _from_log(store: EmbeddedStore, since: int, until: int) -> Iterator[Commit]:
@@ -69,6 +79,10 @@ def _first_changes(store: EmbeddedStore, entry: Entry) -> list[Change]:
 
 
 def _from_watch(store: ContextStore, since: int, until: int) -> Iterator[Commit]:
+    deadline = monotonic() + _PATIENCE_SECONDS
     with store.watch(since) as watch:
-        while watch.revision < until and (commit := watch.poll()) and commit.revision <= until:
-            yield commit
+        while watch.revision < until:
+            if monotonic() > deadline:
+                raise Unavailable("The server takes too long to send its commits.")
+            if (commit := watch.poll(0.05)) and commit.revision <= until:
+                yield commit

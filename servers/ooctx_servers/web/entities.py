@@ -59,11 +59,12 @@ def neighbours(
 
 def history(visit: Visit, token: str, before: Count | None = None) -> Json:
     """Newest first."""
-    versions = visit.store.history(visit.store.schema.locate(token)[0])
+    schema = visit.store.schema
+    versions = visit.store.history(schema.locate(token)[0])
     wanted = [each for each in versions if before is None or each.revision < before]
     page = wanted[-_VERSIONS:]
     return {
-        "versions": [cells.stamp(each) | cells.change(each) for each in reversed(page)],
+        "versions": [cells.stamp(each) | cells.change(schema, each) for each in reversed(page)],
         "next": page[0].revision if len(wanted) > len(page) else None,
         "first": versions[0].revision,
         "head": visit.store.revision,

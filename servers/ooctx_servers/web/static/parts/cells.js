@@ -4,6 +4,8 @@ import { href } from "../address.js";
 import { h } from "../dom.js";
 import { number, tint } from "../format.js";
 
+const LONG_TEXT = 210;
+
 export function tokenLink(token, at) {
   return h("a.token", { href: href("entity", { token, at }) }, token);
 }
@@ -29,7 +31,7 @@ export function cell(value, at) {
   if ("path" in value) return path(value, at);
   const rest = value.more && h("span.blank", ` and ${number(value.more)} more`);
   if (!(value.text || value.list?.length || value.map?.length)) return h("span.blank", "empty");
-  if (value.text) return h("bdi.text", value.text, rest);
+  if (value.text) return text(value.text, rest);
   if (value.list)
     return h(
       "div.values",
@@ -46,9 +48,11 @@ export function diffs(fields, kind = "updated") {
     h("dt", each.name),
     h(
       "dd",
-      kind !== "created" && h("del", cell(each.old)),
-      kind === "updated" && h("span.blank", "→"),
-      kind !== "deleted" && h("ins", cell(each.new)),
+      guarded(each.sensitive, [
+        kind !== "created" && h("del", cell(each.old)),
+        kind === "updated" && h("span.blank", "→"),
+        kind !== "deleted" && h("ins", cell(each.new)),
+      ]),
     ),
   ]);
   return fields.length > 0 && h("dl.diffs", rows);
@@ -70,6 +74,17 @@ export function row(cells, at) {
     "tr",
     cells.map((each) => h("td", cell(each, at))),
   );
+}
+
+/** What is sensitive stays folded until it is asked for, in case others can see the screen. */
+export function guarded(sensitive, content) {
+  return sensitive ? h("details", h("summary", "sensitive"), content) : content;
+}
+
+function text(whole, rest) {
+  const all = h("bdi.text", whole, rest);
+  if (whole.length <= LONG_TEXT) return all;
+  return h("details.long", h("summary", h("bdi", whole.slice(0, LONG_TEXT / 3), "…")), all);
 }
 
 function arrow(relation, forward = true) {

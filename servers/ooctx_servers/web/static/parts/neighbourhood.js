@@ -62,7 +62,7 @@ export function neighbourhood(root, groups, { revision, at }) {
   async function toggle(token) {
     if (expanded.delete(token)) return;
     if (nodes.size > MOST_NODES) throw FULL;
-    expanded.set(token, (await ask("links", { token, at: revision, size: FIRST_PAGE })).groups);
+    expanded.set(token, (await ask("links", { token, at, size: FIRST_PAGE })).groups);
   }
 
   async function extend(token, group) {

@@ -10,7 +10,10 @@ export const WIDTH = 172;
 export function entityNode(card, { at, expand } = {}) {
   const { token, type, label, state } = card;
   const id = token.slice(token.indexOf(":") + 1);
-  const face = [h("span.kind", type, state && h("em", state)), h("bdi.caption", label || id)];
+  const face = [
+    h("span.kind", type, h("em", state ?? (label && !type.includes(".") && id))),
+    h("bdi.caption", label || id),
+  ];
   const link = { href: href("entity", { token, at }) };
   const toggle = { type: "button", onclick: expand, "aria-expanded": "false" };
   const parts = expand

@@ -4,7 +4,7 @@ import { href, remember, whole } from "../address.js";
 import { ask } from "../api.js";
 import { fill, h } from "../dom.js";
 import { moment, tint } from "../format.js";
-import { badge, cell } from "../parts/cells.js";
+import { badge, cell, guarded } from "../parts/cells.js";
 import { history } from "../parts/history.js";
 import { PAGE, links } from "../parts/links.js";
 import { machine } from "../parts/machine.js";
@@ -90,10 +90,9 @@ async function surroundings(found, at) {
 }
 
 function fields(found, at) {
-  const rows = found.fields.map(({ name, comment, sensitive, value }) => {
-    const shown = cell(value, at);
-    const folded = h("details", h("summary", "sensitive"), sensitive && shown);
-    return [h("dt", { title: comment || null }, name), h("dd", sensitive ? folded : shown)];
-  });
+  const rows = found.fields.map(({ name, comment, sensitive, value }) => [
+    h("dt", { title: comment || null }, name),
+    h("dd", guarded(sensitive, cell(value, at))),
+  ]);
   return panel("Fields", null, h("dl.fields", rows));
 }

@@ -55,7 +55,7 @@ async function detail(token) {
   return panel("Chain of evidence", verdict, cut, lists[0]);
 }
 
-function step({ token, depth, status, fields, card, note }) {
+function step({ token, depth, status, fields = [], card, note }) {
   const sure = note && note.confidence !== null && h("span.blank", `confidence ${note.confidence}`);
   return h(
     "div.step",
