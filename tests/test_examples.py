@@ -54,12 +54,18 @@ def test_the_story_agrees_with_the_store_that_it_leaves(demo):
         assert handoff.ctx.token in story
         actors = [store.history(each.ctx.token)[-1].actor for each in (handoff, now)]
         assert actors == ["analyst", "buyer"]
+
+        finding = max(store.find("ctx.note"), key=lambda note: note.ctx.revision)
+        (changed,) = store.why(finding).changed
+        assert changed.entity.ctx.token == now.ctx.token
+        assert f"{changed.token} [changed: on_hand]" in story
     assert "size in cl100k_base tokens" in story
 
 
 def test_what_it_says_to_try_next_works(demo):
     commands = [shlex.split(line) for line in re.findall(r"^ +(ooctx .*)", demo[1], re.MULTILINE)]
-    assert len(commands) == 4
+    assert len(commands) == 5
+    assert commands.pop() == ["ooctx", "ui", str(demo[0] / "supply_chain.db")]  # which never ends
     for command in commands:
         run = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
         assert (run.returncode, bool(run.stdout)) == (0, True), run.stderr

@@ -44,9 +44,11 @@ def main(folder: Path, serve: Serve) -> None:
                 ooctx.open(url, actor="analyst") as analyst,
                 ooctx.open(url, actor="buyer") as buyer,
             ):
+                finding = story.conclude(analyst, cause)
                 case = story.hand_over(page, analyst, buyer, cause)
                 story.weigh(page, buyer, cause, case)
                 story.catch_up(page, analyst, buyer, cause, case)
+                story.review(page, analyst, finding)
 
     page.heading("Try next")
     page.say(f"The store is in {home}, beside its schema ({_PROTO}) and its hooks ({_APP}).")
@@ -61,6 +63,9 @@ def main(folder: Path, serve: Serve) -> None:
             ["transition", database, shipment.ctx.token, "dock", "--app", app],
         )
     )
+    page.gap()
+    page.say("Or look at all of it in a browser:")
+    page.commands([shlex.join(["ooctx", "ui", database])])
 
 
 def _move_in(folder: Path) -> Path:

@@ -85,6 +85,25 @@ def trace(page: Page, store: ContextStore) -> Cause:
     return Cause(shipment.ctx.token, shipment.inventory.ctx.token, finding)
 
 
+def conclude(analyst: ContextStore, cause: Cause) -> Any:
+    """Notes the finding. It rests on the stock and on an earlier note, which rests on the delay."""
+    shipment = analyst.get(cause.shipment)
+    late = analyst.note(
+        f"No delivery before {shipment.eta}.",
+        about=shipment,
+        evidence=[shipment, *shipment.alerts],
+        confidence=0.95,
+        reason="Follow up an alert",
+    )
+    return analyst.note(
+        cause.finding,
+        about=cause.stock,
+        evidence=[cause.stock, late],
+        confidence=0.9,
+        reason="Explain the complaints",
+    )
+
+
 def hand_over(page: Page, analyst: ContextStore, buyer: ContextStore, cause: Cause) -> Case:
     page.heading("4. One agent hands the case to another, over gRPC")
     page.say("The analyst and the buyer each connect. Only a token passes between them.")
@@ -133,6 +152,13 @@ def catch_up(
     page.answer(delta.text)
     page.gap()
     page.say(f"Catching up took {delta.tokens} {_unit(delta)}.")
+
+
+def review(page: Page, analyst: ContextStore, finding: Any) -> None:
+    page.heading("6. A finding shows that its evidence has changed")
+    page.say("The analyst had noted the cause, with the versions that it rested on.")
+    page.code(f"print(analyst.why({finding.ctx.token!r}))")
+    page.answer(str(analyst.why(finding)))
 
 
 def _unit(pack: Pack) -> str:
