@@ -1,5 +1,7 @@
 import copy
+import json
 import random
+from xml.etree import ElementTree
 
 import networkx as nx
 import pytest
@@ -63,7 +65,7 @@ def contents(graph):
 
 def test_it_equals_a_filled_graph(store, twin):
     graph = store.graph
-    assert type(graph) is nx.MultiDiGraph
+    assert isinstance(graph, nx.MultiDiGraph)
     assert contents(graph) == contents(twin)
     assert any("#" in key for *_, key in graph.edges(keys=True))
     assert sorted(store.graph.in_edges(keys=True)) == sorted(twin.in_edges(keys=True))
@@ -145,6 +147,32 @@ def test_fields_named_type_and_relation_are_kept(load_text):
         node, edge = store.graph.nodes["person:a"], store.graph.edges["person:a", "person:a", "TO"]
     assert (node["type"], node["type_"]) == ("Person", "cook")
     assert (edge["relation"], edge["relation_"]) == ("TO", "self")
+
+
+def test_graphml_reads_back(store, twin, tmp_path):
+    store.graph.write_graphml(path := tmp_path / "shop.graphml")
+    read = nx.read_graphml(path, force_multigraph=True)
+    assert dict(read.nodes(data="type")) == dict(twin.nodes(data="type"))
+    for name in ("relation", "quantity"):
+        assert sorted(read.edges(data=name, default=0)) == sorted(twin.edges(data=name, default=0))
+    assert json.loads(read.nodes["order:O1"]["items"]) == twin.nodes["order:O1"]["items"]
+    assert "referrer_id" not in read.nodes["customer:C0"]
+    ids = [edge.get("id") for edge in ElementTree.parse(path).findall(".//{*}edge")]
+    assert len(set(ids)) == twin.size()
+
+    store.graph.subgraph(["order:O1", "customer:C1"]).write_graphml(path)
+    assert list(nx.read_graphml(path).edges()) == [("order:O1", "customer:C1")]
+
+
+def test_graphml_is_valid_whatever_the_values(local, tmp_path):
+    text, balance = "<a href='x'>&amp;]]>\r\n\t😀", "92233720368547758.07"
+    rows = [{"id": '"<\uffff', "name": text, "city": "a\0\x1b", "tags": ["\1"], "balance": balance}]
+    local.import_rows({"customer": rows})
+    local.graph.write_graphml(path := tmp_path / "shop.graphml")
+    ((token, read),) = nx.read_graphml(path).nodes(data=True)
+    assert token.startswith('customer:"<')
+    assert (read["name"], read["balance"], json.loads(read["tags"])) == (text, balance, ["\1"])
+    assert read["city"] == r"a\u0000\u001b"
 
 
 class Counting(Snapshot):

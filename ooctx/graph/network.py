@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, TypeVar
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import networkx
 
 from ooctx.errors import NotFound
+from ooctx.graph import graphml
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.fields import Values
 from ooctx.schema.model import EntityType
@@ -20,16 +22,30 @@ Entry = TypeVar("Entry")
 Parallel = dict[str, Values]  # the edges from one node to another, by key
 
 
-def view(snapshot: Snapshot) -> networkx.MultiDiGraph[str]:
+if TYPE_CHECKING:
+    _MultiDiGraph = networkx.MultiDiGraph[str]
+else:
+    _MultiDiGraph = networkx.MultiDiGraph  # only its stubs are generic
+
+
+class Graph(_MultiDiGraph):
+    """What `store.graph` is. So are its subgraphs and copies."""
+
+    def write_graphml(self, path: str | PathLike[str]) -> None:
+        """Write it as GraphML. NetworkX's own writer refuses nulls, decimals, times and lists."""
+        graphml.write(self, path)
+
+
+def view(snapshot: Snapshot) -> Graph:
     """Nodes are tokens, with `type` and their fields. Edges have `relation` and their properties.
 
     An edge's key is its relation; parallel edges of one relation go on `R#2`, `R#3`.
     """
     reader = _Reader(snapshot)
-    graph: Any = networkx.MultiDiGraph(revision=snapshot.revision)
+    graph: Any = Graph(revision=snapshot.revision)
     # NetworkX's own views replace these three mappings in the same way.
     graph._node, graph._succ, graph._pred = reader.attributes, reader.outgoing, reader.incoming
-    frozen: networkx.MultiDiGraph[str] = networkx.freeze(graph)
+    frozen: Graph = networkx.freeze(graph)
     return frozen
 
 
