@@ -2,6 +2,7 @@ from . import admin as admin
 from . import agents as agents
 from . import aio as aio
 from .access.role import Role as Role
+from .context.notes import Evidence as Evidence
 from .context.notes import Reasoning as Reasoning
 from .context.pack import Pack as Pack
 from .context.search.hits import Hit as Hit
@@ -36,11 +37,13 @@ from .schema.actions import action as action
 from .schema.bridges import Drift as Drift
 from .schema.bridges import bridge as bridge
 from .schema.entity import Entity as Entity
+from .schema.entity import Metadata as Metadata
 from .schema.message import Enum as Enum
 from .schema.message import Message as Message
 from .schema.schema import Schema as Schema
 from .store.facade import ContextStore as ContextStore
 from .store.facade import Transaction as Transaction
+from .store.facts import Facts as Facts
 from .store.housekeeping import CheckpointPolicy as CheckpointPolicy
 from .store.live import LiveView as LiveView
 from .store.subscription import Subscription as Subscription

@@ -93,13 +93,15 @@ def restore(
     `blobs` is where it will keep blobs, as for `ooctx.open`.
     """
     location, folder = _location(url, namespace), os.fspath(blobs) if blobs else None
+    if location == ":memory:":
+        raise InvalidEntity("A store in memory would be gone at once. Restore to a file or a URL.")
     restoration = backups.Restoration(Path(file), Shelf(location, namespace), folder, progress)
     with closing(urls.open_backend(location, namespace, create=True)) as backend:
         restoration.into(backend)
     return restoration.held
 
 
-def compact(url: StrPath, keep: int, *, namespace: str = "default", actor: str = "") -> Compaction:
+def compact(url: StrPath, *, keep: int, namespace: str = "default", actor: str = "") -> Compaction:
     """Forget all but the last `keep` commits, sparing checkpoints and the evidence of notes."""
     with _timeline(url, namespace, actor) as timeline:
         return compacting.compact(timeline, actor, keep)

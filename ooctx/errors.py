@@ -108,6 +108,14 @@ class Unavailable(Error):
     reason, status = "UNAVAILABLE", "UNAVAILABLE"
 
 
+class Obstructed(Refused):
+    """The engine's own refusal. Unlike a hook's, it is reworded if it names a hidden entity."""
+
+
+class Overtaken(Conflict):
+    """Another commit changed what this one had read. Running it again may well succeed."""
+
+
 BY_REASON = {Error.reason: Error} | {error.reason: error for error in Error.__subclasses__()}
 
 _MOST_CHOICES = 30

@@ -9,29 +9,35 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from ooctx.schema.entity import Entity
+from ooctx.graph.record import Record
+from ooctx.schema.entity import Entity, Metadata
 from ooctx.schema.message import Enum, Message
+from ooctx.schema.model import EntityType
 
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
-def jsonable(value: Any) -> Any:
+def jsonable(value: Any, *, decimals_as_text: bool = False) -> Any:
     """Times, durations, bytes and NaN are spelled as in Protobuf's JSON, which import reads.
 
     A Decimal is a number, unless a reader's doubles would lose a digit of it. Then it is text.
     """
+
+    def plain(part: Any) -> Any:
+        return jsonable(part, decimals_as_text=decimals_as_text)
+
     match value:
         case Enum():
             return value._type.names.get(value, int(value))
         case enum.Enum():
-            return jsonable(value.value)
+            return plain(value.value)
         case None | str() | bool() | int():
             return value
         case float():
             return value if math.isfinite(value) else _NOT_FINITE[repr(value)]
         case Decimal():
             survives = value.is_finite() and Decimal(repr(float(value))) == value
-            return float(value) if survives else f"{value:f}"
+            return float(value) if survives and not decimals_as_text else f"{value:f}"
         case bytes():
             return base64.b64encode(value).decode()
         case datetime():
@@ -42,24 +48,27 @@ def jsonable(value: Any) -> Any:
             nanos = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanos", 0)
             return f"{Decimal(nanos).scaleb(-9).normalize():f}s"
         case Entity():
-            return _entity(value)
+            return plain(_entity(value._type, value.ctx))
+        case Record():
+            return plain(_entity(value.type, value))
         case Message():
-            return jsonable(value._codec.values(bytes(value)))
+            return plain(value._codec.values(bytes(value)))
         case Mapping():
-            return {_key(key): jsonable(item) for key, item in value.items()}
+            return {_key(key): plain(item) for key, item in value.items()}
         case list() | tuple() | set() | frozenset():
-            return list(map(jsonable, value))
+            return list(map(plain, value))
     if dataclasses.is_dataclass(value):
-        return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return str(value)
 
 
-def _entity(entity: Entity) -> dict[str, Any]:
-    ctx = entity.ctx
-    head: dict[str, Any] = {"token": ctx.token, "version": ctx.version, "revision": ctx.revision}
-    if entity._type.machine:
-        head |= {"state": ctx.state, "transitions": ctx.transitions}
-    return head | {"fields": jsonable(ctx.values)}
+def _entity(entity_type: EntityType, about: Metadata | Record) -> dict[str, Any]:
+    head = {"token": about.token, "version": about.version, "revision": about.revision}
+    values = about.values
+    if machine := entity_type.machine:
+        state = machine.state_of(values)
+        head |= {"state": state, "transitions": [move.name for move in machine.leaving(state)]}
+    return head | {"fields": values}
 
 
 def _time(time: datetime) -> str:

@@ -1,13 +1,19 @@
 """The two ways in: `load` a schema, and `open` a store."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from importlib.machinery import SourceFileLoader
+from itertools import count
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ooctx.context.search.semantic import Semantic, SemanticIndex
-from ooctx.errors import InvalidEntity, SchemaError
+from ooctx.errors import InvalidEntity, NotFound, SchemaError, quote
 from ooctx.graph.cache import DEFAULT_BYTES
 from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Clock, Timeline
@@ -18,12 +24,15 @@ from ooctx.lifecycle.requests import check_text
 from ooctx.lifecycle.shelf import Shelf
 from ooctx.query import Limits
 from ooctx.schema.compiler import compile_files
+from ooctx.schema.evolution import fingerprint
 from ooctx.schema.schema import Schema
 from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
 from ooctx.store.housekeeping import CheckpointPolicy
 
 StrPath = str | os.PathLike[str]
+
+_app_numbers = count(1)
 
 
 def load(path: StrPath, *more: StrPath, include: Sequence[StrPath] = ()) -> Schema:
@@ -35,6 +44,34 @@ def schema_from(files: Sequence[FileDescriptorProto]) -> Schema:
     schema = Schema(files)
     bind_guards(schema)
     return schema
+
+
+def load_app(file: Path) -> Schema:
+    """Run a module as Python would run a script, short of its `__main__` block."""
+    if not file.is_file():
+        raise NotFound(f"There is no file {file}.")
+    path = file.resolve()
+    name = f"ooctx_app_{next(_app_numbers)}"  # a server may load one for each namespace
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))
+    try:
+        with redirect_stdout(sys.stderr):
+            SourceFileLoader(name, str(path)).exec_module(module)
+    except SystemExit:
+        raise SchemaError(f"{file} exited while it was being loaded.") from None
+    schema = getattr(module, "schema", None)
+    if not isinstance(schema, Schema):
+        raise SchemaError(f'{file} must define `schema = ooctx.load("shop.proto")`.')
+    return schema
+
+
+def has_schema(url: str, namespace: str, schema: Schema) -> bool:
+    """Whether that is or was the store's schema. A server's is never changed by its clients."""
+    with open(url, namespace=namespace) as store:
+        if not isinstance(store, EmbeddedStore):
+            return True
+        return fingerprint(schema.files) in store._stored().registration.fingerprints
 
 
 def open(
@@ -61,6 +98,13 @@ def open(
     check_text("actor", actor)
     if not isinstance(schema, Schema | None):
         raise SchemaError("`schema` is what ooctx.load returns, not a path.")
+    _check_kinds(
+        clock=(clock, Callable, "a function"),
+        limits=(limits, Limits, "an ooctx.Limits"),
+        cache_bytes=(cache_bytes, int, "a number of bytes"),
+        checkpoints=(checkpoints, CheckpointPolicy, "an ooctx.CheckpointPolicy"),
+        semantic=(semantic, Semantic, "an ooctx.Semantic"),
+    )
     if location.startswith(("grpc://", "grpcs://")):
         from ooctx.client.store import connect
 
@@ -104,3 +148,9 @@ def open_timeline(
     except BaseException:
         backend.close()
         raise
+
+
+def _check_kinds(**arguments: tuple[object, Any, str]) -> None:
+    for name, (value, kind, wanted) in arguments.items():
+        if value is not None and not isinstance(value, kind):
+            raise InvalidEntity(f"`{name}` takes {wanted}, not {quote(value)}.")

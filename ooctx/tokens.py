@@ -7,10 +7,16 @@ from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import quote as percent_encode
 from urllib.parse import unquote
 
-from ooctx.errors import NotFound, quote
+from ooctx.errors import InvalidEntity, NotFound, quote
 
 MAX_TOKEN_BYTES = 1024
 BUILT_IN = "ctx"
+ALIAS = "ctx.alias"
+CHECKPOINT = "ctx.checkpoint"
+FACT = "ctx.fact"
+MESSAGE = "ctx.message"
+NOTE = "ctx.note"
+SUBSCRIPTION = "ctx.subscription"
 
 _ALWAYS_ENCODED = r"%\s\x00-\x1f\x7f-\x9f"
 _IN_SINGLE_KEY = re.compile(rf"[{_ALWAYS_ENCODED}]|@(?=[0-9]+\Z)")
@@ -57,8 +63,16 @@ def prefix_of(token: str) -> str:
     return token.partition(":")[0]
 
 
+def check_glob(glob: str) -> None:
+    if not isinstance(glob, str) or not glob.startswith(("/", "**")):
+        raise InvalidEntity(f"A glob starts with a slash, as /global/** does, not {quote(glob)}.")
+    if glob.encode(errors="replace").decode() != glob:
+        raise InvalidEntity(f"A glob is Unicode text, and {quote(glob)} holds half a character.")
+
+
 def glob_matcher(glob: str) -> Callable[[str], bool]:
     """Tests a fact's path. `*` stands for any text within a segment, and `**` for any segments."""
+    check_glob(glob)
     pattern = glob.split("/")
 
     def matches(path: str) -> bool:

@@ -8,8 +8,7 @@ from ooctx import tokens
 from ooctx.schema.fields import MessageType, Path
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
-
-FACT = "ctx.fact"
+from ooctx.tokens import FACT
 
 
 class Cover(enum.Enum):

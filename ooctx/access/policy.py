@@ -6,7 +6,7 @@ from typing import Any
 
 from ooctx import tokens
 from ooctx.access import masks
-from ooctx.access.grants import FACT, Cover, Grants, named_types, reaches
+from ooctx.access.grants import Cover, Grants, named_types, reaches
 from ooctx.access.role import Role, check_taken
 from ooctx.errors import Error, NotFound, PermissionDenied, SchemaError, quote, suggest
 from ooctx.graph.overlay import Empty
@@ -16,9 +16,9 @@ from ooctx.query import Condition
 from ooctx.schema.fields import Path
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
+from ooctx.tokens import ALIAS, FACT
 
 HANDOFF = tokens.BUILT_IN
-ALIAS = "ctx.alias"
 
 
 class Policy:

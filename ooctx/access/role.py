@@ -1,7 +1,8 @@
 """A role as its author writes it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 from ooctx.errors import InvalidEntity, SchemaError
 
@@ -17,6 +18,7 @@ class Role:
     """
 
     name: str
+    _: KW_ONLY
     read: Sequence[str] = ()
     write: Sequence[str] = ()
     call: Sequence[str] = ()
@@ -34,6 +36,9 @@ class Role:
         if not isinstance(self.where, Mapping) or not _all_text(self.where.values()):
             raise SchemaError(f"Role {self.name}: `where` maps each type to a rule, as text.")
         object.__setattr__(self, "where", dict(self.where))
+
+
+Taken = tuple[Role, Mapping[str, Any]]  # a role with its parameters
 
 
 def check_taken(role: Role, params: Mapping[str, object]) -> None:

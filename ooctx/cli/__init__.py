@@ -14,6 +14,7 @@ _TOPICS = (
     "importing",
     "reading",
     "writing",
+    "watching",
     "context",
     "memory",
     "trace",
@@ -21,6 +22,7 @@ _TOPICS = (
     "serving",
     "keys",
     "mcp",
+    "inspecting",
 )
 
 
@@ -34,5 +36,6 @@ _TOPICS = (
 def main() -> None:
     """Typed, versioned, linked context for agents.
 
-    STORE is a file's path or a URL such as grpc://127.0.0.1:50051. Try `ooctx demo` first.
+    STORE is a file's path or a URL such as postgresql://localhost/shop. Commands that read and
+    write entities also take a server's, grpc://127.0.0.1:50051. Try `ooctx demo` first.
     """

@@ -9,7 +9,7 @@ import click
 
 import ooctx
 from ooctx.cli.answers import hits_answer, token_answer, written
-from ooctx.cli.options import at_option, chosen_format, on_store, writing
+from ooctx.cli.options import chosen_format, in_the_past, on_store, writing
 from ooctx.cli.output import Answer, counted
 
 
@@ -28,7 +28,8 @@ _focus = click.option("--focus", help="Words that matter most.")
 _types = click.option("--type", "types", multiple=True, help="Only entities of this type.")
 
 
-@on_store(formats=("text", "json"))
+@on_store()
+@in_the_past
 @_roots
 @click.option("--budget", type=click.IntRange(0), default=4000, show_default=True, help="Tokens.")
 @_depth
@@ -36,8 +37,7 @@ _types = click.option("--type", "types", multiple=True, help="Only entities of t
 @_focus
 @click.option("--since", type=click.IntRange(0), help="Only what changed after this revision.")
 @click.option("--tokenizer", help="A tiktoken encoding or model.  [default: o200k_base]")
-@at_option
-def pack(store: ooctx.ContextStore, tokens: Sequence[str], at: Any, **view: Any) -> Answer:
+def pack(store: ooctx.ContextStore, tokens: Sequence[str], **view: Any) -> Answer:
     """Print entities and their surroundings for a model, within a budget.
 
     A TOKEN may also be a handoff, or a glob of facts. Stdout has the pack and nothing else.
@@ -45,12 +45,12 @@ def pack(store: ooctx.ContextStore, tokens: Sequence[str], at: Any, **view: Any)
     \b
     ooctx pack shop.db customer:ALFKI --budget 1000 --focus 'late shipments'
     """
-    packed = (store if at is None else store.at(at)).pack(tokens, format=chosen_format(), **view)
+    packed = store.pack(tokens, format=chosen_format(), **view)
     size = f"{counted(packed.tokens, 'token')} at revision {packed.revision}"
     return Answer(packed.text, [], [size], verbatim=True)
 
 
-@on_store(formats=("text", "json"))
+@on_store()
 @writing
 @_roots
 @click.option("--note", default="", help="What the receiver should know or do.")
@@ -70,6 +70,7 @@ def handoff(store: ooctx.ContextStore, tokens: Sequence[str], options: Any, **vi
 
 
 @on_store()
+@in_the_past
 @click.argument("text")
 @_types
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
@@ -79,6 +80,7 @@ def search(store: ooctx.ContextStore, text: str, types: Sequence[str], limit: in
 
 
 @on_store()
+@in_the_past
 @click.argument("name")
 @_types
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
@@ -87,7 +89,7 @@ def resolve(store: ooctx.ContextStore, name: str, types: Sequence[str], limit: i
     return hits_answer(store.resolve(name, types=types, limit=limit))
 
 
-@on_store(formats=("text", "json"))
+@on_store()
 @writing
 @click.argument("token")
 @click.argument("name")

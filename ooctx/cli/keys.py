@@ -19,7 +19,7 @@ def keys() -> None:
 
 
 @keys.command()
-@answering("text", "json")
+@answering()
 @click.argument("config", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("name")
 @click.option("--role", help="One of the file's roles.")
@@ -75,7 +75,7 @@ def list_(config: Path) -> Answer:
 
 
 @keys.command()
-@answering("text", "json")
+@answering()
 @click.argument("config", type=FILE)
 @click.argument("name")
 def revoke(config: Path, name: str) -> Answer:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Assignments, Location, assignments, json_or_text, located
+from ooctx.cli.options import FILE, Assignments, Location, assignments, located
 
 if TYPE_CHECKING:
     from ooctx.agents import Tools
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     multiple=True,
     callback=assignments,
     metavar="NAME=VALUE",
-    help="A parameter of the role's row rules.",
+    help="A parameter of the role's row rules: text, or NAME:=JSON.",
 )
 @click.option(
     "--budget",
@@ -52,7 +52,7 @@ def mcp(
     ooctx mcp shop.db --app shop.py --config server.toml --role support --param me=C-1
     ooctx mcp shop.db --app shop.py --config server.toml --listen 127.0.0.1:8765
     """
-    values = {name: json_or_text(text) for name, text in params.texts.items()} | params.exact
+    values = params.texts | params.exact
     if (role and not config) or (values and not role):
         raise click.UsageError("--param needs a --role, and --role the --config that defines it.")
     if not find_spec("mcp"):

@@ -8,14 +8,14 @@ import click
 
 import ooctx
 from ooctx.cli.answers import entities_answer, token_answer, written
-from ooctx.cli.options import json_or_text, on_store, version_option, writing
+from ooctx.cli.options import in_the_past, json_or_text, moment, on_store, version_option, writing
 from ooctx.cli.output import Answer, Table, cell, counted
 
-_TEXT = ("text", "json")
 _SHARE = click.FloatRange(0, 1)
 
 
 @on_store()
+@in_the_past
 @click.argument("glob", default="/**")
 def facts(store: ooctx.ContextStore, glob: str) -> Answer:
     """List the facts whose paths fit a glob.
@@ -27,7 +27,7 @@ def facts(store: ooctx.ContextStore, glob: str) -> Answer:
     return Answer(found, [Table(["path", "value"], list(found.items()))])
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 @click.argument("path")
 @click.argument("value", required=False)
@@ -57,7 +57,7 @@ def fact(
     return Answer(held, [cell(held)])
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 @click.argument("text")
 @click.option("--about", multiple=True, metavar="TOKEN", help="An entity that it is about.")
@@ -74,7 +74,7 @@ def note(store: ooctx.ContextStore, text: str, options: Any, **details: Any) -> 
     return written(store.note(text, **details, **options), options, token_answer)
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @click.argument("token", metavar="NOTE")
 def why(store: ooctx.ContextStore, token: str) -> Answer:
     """Show the evidence under a note, and what has changed since it was cited."""
@@ -82,7 +82,7 @@ def why(store: ooctx.ContextStore, token: str) -> Answer:
     return Answer(reasoning, [str(reasoning)])
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 @click.argument("receiver")
 @click.argument("text", default="")
@@ -105,7 +105,7 @@ def inbox(store: ooctx.ContextStore, receiver: str, limit: int | None, wait: flo
     return entities_answer(messages, ["sender", "kind", "text", "tokens", "correlation_id"])
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 @click.argument("token", metavar="MESSAGE")
 def acknowledge(store: ooctx.ContextStore, token: str, options: Any) -> Answer:
@@ -113,7 +113,7 @@ def acknowledge(store: ooctx.ContextStore, token: str, options: Any) -> Answer:
     return written(store.acknowledge(token, **options), options, token_answer)
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 @click.argument("name")
 @click.option("--replace", is_flag=True, help="Move a name that is in use.")
@@ -133,14 +133,13 @@ def checkpoints(store: ooctx.ContextStore) -> Answer:
     return entities_answer(store.checkpoints(), ["name", "revision", "automatic"])
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
-@click.argument("name", metavar="CHECKPOINT")
+@click.argument("to", metavar="WHEN")
 @click.option("--scope", multiple=True, help="Only this type, token or glob of facts.")
-def rollback(store: ooctx.ContextStore, name: str, scope: tuple[str, ...], options: Any) -> Answer:
-    """Restore the state at a checkpoint or a revision, as one new commit."""
-    named = not name.isdecimal() or any(each.name == name for each in store.checkpoints())
-    result = store.rollback(name if named else int(name), scope or None, **options)
+def rollback(store: ooctx.ContextStore, to: str, scope: tuple[str, ...], options: Any) -> Answer:
+    """Restore the state at a checkpoint, a revision or a time, as one new commit."""
+    result = store.rollback(moment(store, to), scope=scope or None, **options)
     return written(
         result,
         options,
@@ -148,7 +147,7 @@ def rollback(store: ooctx.ContextStore, name: str, scope: tuple[str, ...], optio
     )
 
 
-@on_store(formats=_TEXT)
+@on_store()
 @writing
 def sweep(store: ooctx.ContextStore, options: Any) -> Answer:
     """Delete every expired entity now."""

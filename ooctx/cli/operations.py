@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Location, answering, load_app, located
+from ooctx.cli.options import FILE, Location, answering, located, located_with
 from ooctx.cli.output import Answer, counted, printable, show
 from ooctx.cli.progress import progress_bar
 
@@ -22,8 +22,8 @@ def _confirm(what: str) -> None:
 
 
 @click.command()
-@answering("text", "json")
-@located
+@answering()
+@located_with()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(location: Location, file: Path) -> Answer:
     """Write a namespace with its history to one file. Writes may go on meanwhile.
@@ -40,8 +40,8 @@ def backup(location: Location, file: Path) -> Answer:
 
 
 @click.command()
-@answering("text", "json")
-@located
+@answering()
+@located_with()
 @click.argument("file", type=FILE)
 @click.option("--blobs", metavar="PLACE", help="A folder or s3://bucket/prefix for its blobs.")
 def restore(location: Location, file: Path, blobs: str | None) -> Answer:
@@ -59,8 +59,8 @@ def restore(location: Location, file: Path, blobs: str | None) -> Answer:
 
 
 @click.command()
-@answering("text", "json")
-@located
+@answering()
+@located_with("actor")
 @click.option("--keep", type=click.IntRange(0), required=True, help="How many commits to keep.")
 @_yes
 def compact(location: Location, keep: int, yes: bool) -> Answer:
@@ -74,14 +74,14 @@ def compact(location: Location, keep: int, yes: bool) -> Answer:
     with progress_bar() as progress:
         progress("compacting", 0, None)
         done = ooctx.admin.compact(
-            location.url, keep, namespace=location.namespace, actor=location.actor
+            location.url, keep=keep, namespace=location.namespace, actor=location.actor
         )
     versions = counted(done.versions, "version")
     return Answer(done, [f"Forgot {versions}. History is whole from revision {done.oldest}."])
 
 
 @click.command()
-@answering("text", "json")
+@answering()
 @located
 @click.argument("tokens", nargs=-1, required=True, metavar="TOKEN...")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
@@ -92,7 +92,7 @@ def purge(location: Location, tokens: Sequence[str], dry_run: bool, yes: bool) -
     \b
     ooctx purge shop.db customer:C-1
     """
-    schema = load_app(location.app) if location.app else None
+    schema = location.schema()
 
     def run(dry_run: bool) -> Answer:
         with progress_bar() as progress:
@@ -118,7 +118,7 @@ def purge(location: Location, tokens: Sequence[str], dry_run: bool, yes: bool) -
 
 
 @click.command()
-@located
+@located_with()
 @click.option("--repair", is_flag=True, help="Rebuild the indexes where they are wrong.")
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def check(location: Location, repair: bool, format: str) -> None:
@@ -145,7 +145,7 @@ def check(location: Location, repair: bool, format: str) -> None:
 
 
 @click.command()
-@answering("text", "json")
+@answering()
 @click.argument("store")
 def namespaces(store: str) -> Answer:
     """List the namespaces in a database.
@@ -158,16 +158,16 @@ def namespaces(store: str) -> Answer:
     return Answer(names, list(map(printable, names)), notices)
 
 
-@click.command()
-@answering("text", "json")
+@click.command("drop-namespace")
+@answering()
 @click.argument("store")
 @click.argument("namespace")
 @_yes
-def drop(store: str, namespace: str, yes: bool) -> Answer:
+def drop_namespace(store: str, namespace: str, yes: bool) -> Answer:
     """Remove a namespace with all its history.
 
     \b
-    ooctx drop shop.db scratch
+    ooctx drop-namespace shop.db scratch
     """
     if not yes:
         _confirm(f"This removes the namespace {namespace!r} with all its history.")
@@ -177,4 +177,4 @@ def drop(store: str, namespace: str, yes: bool) -> Answer:
     return Answer({"dropped": namespace}, [f"Dropped the namespace {namespace!r}."])
 
 
-COMMANDS = [backup, restore, compact, purge, check, namespaces, drop]
+COMMANDS = [backup, restore, compact, purge, check, namespaces, drop_namespace]

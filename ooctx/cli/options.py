@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import wraps
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ import click
 
 import ooctx
 from ooctx.cli.output import Answer, show
+from ooctx.tokens import CHECKPOINT, join
 
 if TYPE_CHECKING:
     from ooctx.store.reading import Moment
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-_app_numbers = count(1)
 
 
 @dataclass(frozen=True)
@@ -37,54 +35,55 @@ class Location:
     namespace: str
     actor: str
 
-    def open(self, schema: ooctx.Schema | None = None, *, create: bool = False) -> Any:
-        schema = load_app(self.app) if self.app else schema
-        if schema and not create and self.url != ":memory:":
-            # A schema would make a store at a mistyped path, so first see that there is one.
-            ooctx.open(self.url, namespace=self.namespace).close()
-        return ooctx.open(self.url, schema, namespace=self.namespace, actor=self.actor)
+    def open(self) -> Any:
+        return ooctx.open(self.url, self.schema(), namespace=self.namespace, actor=self.actor)
 
+    def schema(self) -> ooctx.Schema | None:
+        """The app's, if opening with it would neither make a store nor change its schema."""
+        if not self.app:
+            return None
+        from ooctx.opening import has_schema, load_app
 
-def load_app(file: Path) -> ooctx.Schema:
-    """Run a module as Python would run a script, short of its `__main__` block."""
-    from importlib.machinery import SourceFileLoader
-    from types import ModuleType
-
-    path = file.resolve()
-    name = f"ooctx_app_{next(_app_numbers)}"  # a server may load one for each namespace
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))
-    try:
-        with redirect_stdout(sys.stderr):
-            SourceFileLoader(module.__name__, str(path)).exec_module(module)
-    except SystemExit:
-        raise click.ClickException(f"{file} exited while it was being loaded.") from None
-    schema = getattr(module, "schema", None)
-    if not isinstance(schema, ooctx.Schema):
-        raise click.ClickException(f'{file} must define `schema = ooctx.load("shop.proto")`.')
-    return schema
+        schema = load_app(self.app)
+        if self.url != ":memory:" and not has_schema(self.url, self.namespace, schema):
+            raise click.ClickException(
+                f"The store has never had the schema of {self.app}. "
+                f"To apply it, run: ooctx init STORE --app {self.app}"
+            )
+        return schema
 
 
 def located(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds STORE and the options that go with it. The function takes a `Location` first."""
+    return located_with("app", "actor")(function)
 
-    @wraps(function)
-    def run(store: str, app: Path | None, namespace: str, actor: str, **rest: Any) -> Any:
-        return function(Location(store, app, namespace, actor), **rest)
 
-    _add_last(
-        run,
-        click.option("--app", type=FILE, help="A Python file whose `schema` has hooks or actions."),
-        click.option("--namespace", default="default", show_default=True, help="Within the store."),
-        click.option("--actor", default="", help="The name that commits record."),
-    )
-    return click.argument("store")(run)
+def located_with(*options: str) -> Decorator:
+    """The same, for a command that has no use for an app or an actor unless it names it here."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def run(store: str, namespace: str, app: Any = None, actor: str = "", **rest: Any) -> Any:
+            return function(Location(store, app, namespace, actor), **rest)
+
+        _add_last(run, *(_LOCATION_OPTIONS[name] for name in ("namespace", *options)))
+        return click.argument("store")(run)
+
+    return decorate
+
+
+_LOCATION_OPTIONS = {
+    "namespace": click.option(
+        "--namespace", default="default", show_default=True, help="Within the store."
+    ),
+    "app": click.option("--app", type=FILE, help="A Python file whose `schema` has behaviour."),
+    "actor": click.option("--actor", default="", help="The name that commits record."),
+}
 
 
 def answering(*formats: str) -> Decorator:
     """Adds --format, and prints the `Answer`. What hooks print meanwhile goes to stderr."""
-    formats = formats or ("table", "json")
+    formats = formats or ("text", "json")
 
     def decorate(function: Callable[..., Answer]) -> Callable[..., Any]:
         @wraps(function)
@@ -148,19 +147,30 @@ def _add_last(function: Any, *options: Decorator) -> None:
     function.__click_params__ += own
 
 
-def _moment(ctx: click.Context, option: click.Parameter, text: str | None) -> Moment | None:
-    if text is None or (text.isascii() and text.isdigit()):
-        return None if text is None else int(text)
-    try:
+def moment(store: ooctx.ContextStore, text: str) -> Moment:
+    """A checkpoint's name, or else a revision or a time."""
+    found: Moment = text
+    with suppress(ValueError):
         time = datetime.fromisoformat(text)
-    except ValueError:
-        return text
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+        found = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if text.isascii() and text.isdigit():
+        found = int(text)
+    return text if found == text or store.exists(join(CHECKPOINT, [text])) else found
 
 
-at_option = click.option(
-    "--at", callback=_moment, metavar="WHEN", help="A past revision, time or checkpoint."
-)
+def in_the_past(function: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Adds --at. The function gets the store as it was then."""
+
+    @wraps(function)
+    def run(store: ooctx.ContextStore, at: str | None, **rest: Any) -> Answer:
+        return function(store if at is None else store.at(moment(store, at)), **rest)
+
+    _add_last(
+        run, click.option("--at", metavar="WHEN", help="A past revision, time or checkpoint.")
+    )
+    return run
+
+
 version_option = click.option(
     "--version", type=int, help="Refuse unless the entity is at this version."
 )

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import click
 
 import ooctx
 from ooctx.cli.answers import change_rows, entities_answer, entity_answer
-from ooctx.cli.options import Assignments, assignments, at_option, chosen_format, on_store
+from ooctx.cli.options import Assignments, assignments, chosen_format, in_the_past, on_store
 from ooctx.cli.output import Answer, Table, counted
 
 
 @on_store()
+@in_the_past
 @click.argument("token")
-@at_option
-def get(store: ooctx.ContextStore, token: str, at: Any) -> Answer:
+def get(store: ooctx.ContextStore, token: str) -> Answer:
     """Show an entity.
 
     \b
     ooctx get shop.db order:10248
     """
-    return entity_answer((store if at is None else store.at(at)).get(token))
+    return entity_answer(store.get(token))
 
 
 @on_store()
+@in_the_past
 @click.argument("type_name", metavar="TYPE")
 @click.argument("where", nargs=-1, callback=assignments, metavar="[FIELD=VALUE]...")
-@at_option
-def find(store: ooctx.ContextStore, type_name: str, where: Assignments, at: Any) -> Answer:
+def find(store: ooctx.ContextStore, type_name: str, where: Assignments) -> Answer:
     """List the entities of a type whose fields have these values.
 
     \b
@@ -39,11 +38,12 @@ def find(store: ooctx.ContextStore, type_name: str, where: Assignments, at: Any)
 
     entity_type = store.schema.type_named(type_name)
     values = field_values(store.schema, entity_type, where, items=True)
-    found = (store if at is None else store.at(at)).find(type_name, values)
+    found = store.find(type_name, values)
     return entities_answer(found, list(entity_type.fields))
 
 
-@on_store(formats=("table", "json", "tree"))
+@on_store(formats=("text", "json", "tree"))
+@in_the_past
 @click.argument("text", metavar="QUERY")
 @click.option(
     "--param",
@@ -53,8 +53,7 @@ def find(store: ooctx.ContextStore, type_name: str, where: Assignments, at: Any)
     metavar="NAME=VALUE",
     help="Typed as the field that it is compared with. NAME:=JSON gives the type outright.",
 )
-@at_option
-def query(store: ooctx.ContextStore, text: str, params: Assignments, at: Any) -> Answer:
+def query(store: ooctx.ContextStore, text: str, params: Assignments) -> Answer:
     """Run a read-only Cypher query. A QUERY of - is read from stdin.
 
     \b
@@ -63,21 +62,24 @@ def query(store: ooctx.ContextStore, text: str, params: Assignments, at: Any) ->
     from ooctx.cli.values import parameters
 
     text = sys.stdin.read() if text == "-" else text
-    result = store.query(text, parameters(store.schema, text, params), at=at)
+    result = store.query(text, parameters(store.schema, text, params))
     value = {"columns": result.columns, "rows": result.rows, "revision": result.revision}
     count = f"{counted(len(result.rows), 'row')} at revision {result.revision}"
     shown = result.tree() if chosen_format() == "tree" else Table(result.columns, result.rows)
     return Answer(value, [shown, count], result.notices)
 
 
-@on_store(formats=("text", "json"))
+@on_store(formats=("text", "json", "mermaid"))
 def describe(store: ooctx.ContextStore) -> Answer:
-    """Print the schema, short enough for a prompt."""
-    text = store.describe()
+    """Print the schema, short enough for a prompt, or draw it and its machines in Mermaid."""
+    from ooctx.schema.mermaid import mermaid
+
+    text = mermaid(store.schema) if chosen_format() == "mermaid" else store.describe()
     return Answer({"text": text}, [text])
 
 
 @on_store()
+@in_the_past
 @click.argument("token")
 def history(store: ooctx.ContextStore, token: str) -> Answer:
     """Show every version of an entity: who changed which fields, when and why.

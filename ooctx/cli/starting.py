@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Location, answering, load_app, located
+from ooctx.cli.options import FILE, Location, answering, located
 from ooctx.cli.output import Answer
 
 _include = click.option(
@@ -36,7 +36,7 @@ def demo(folder: Path) -> None:
 
 
 @click.command()
-@answering("text", "json")
+@answering()
 @located
 @click.option(
     "--schema", "protos", multiple=True, type=FILE, help="A .proto file. May be repeated."
@@ -62,6 +62,8 @@ def init(
     """
     if bool(protos) == bool(location.app):
         raise click.UsageError("Give either --schema FILE.proto or --app FILE.py.")
+    from ooctx.opening import load_app
+
     schema = load_app(location.app) if location.app else ooctx.load(*protos, include=include)
     url, namespace, actor = location.url, location.namespace, location.actor
     plan = ooctx.admin.apply_schema(

@@ -30,6 +30,25 @@ def _values(store: ooctx.ContextStore, token: str, fields: Assignments) -> dict[
 
 @on_store()
 @writing
+@click.argument("type_name", metavar="TYPE")
+@_fields
+def create(store: ooctx.ContextStore, type_name: str, fields: Assignments, options: Any) -> Answer:
+    """Save a new entity. A key that is left out is generated.
+
+    \b
+    ooctx create shop.db order id=O-2 customer_id=C-1 address.city=Oslo
+    """
+    from ooctx.cli.values import field_values
+    from ooctx.lifecycle.editing import patch
+
+    entity_type = store.schema.type_named(type_name)
+    entity = store.schema.class_of(entity_type)()
+    patch(entity, field_values(store.schema, entity_type, fields))
+    return written(store.save(entity, **options), options)
+
+
+@on_store()
+@writing
 @click.argument("token")
 @_fields
 @version_option
@@ -106,10 +125,46 @@ def call(
     return written(result, options, _result_answer)
 
 
+@on_store()
+@writing
+@click.argument("token")
+@click.argument("relation")
+@click.argument("target")
+@click.argument("properties", nargs=-1, callback=assignments, metavar="[NAME=VALUE]...")
+@version_option
+def link(store: ooctx.ContextStore, properties: Assignments, options: Any, **edge: Any) -> Answer:
+    """Add an edge, with its properties as JSON or else text.
+
+    \b
+    ooctx link shop.db order:O-1 CONTAINS product:7 quantity=2
+    """
+    values = {name: json_or_text(text) for name, text in properties.texts.items()}
+    return written(store.link(properties=values | properties.exact, **edge, **options), options)
+
+
+@on_store()
+@writing
+@click.argument("token")
+@click.argument("relation")
+@click.argument("target")
+@version_option
+def unlink(store: ooctx.ContextStore, options: Any, **edge: Any) -> Answer:
+    """Remove an edge."""
+    return written(store.unlink(**edge, **options), options)
+
+
+@on_store()
+@click.argument("token")
+def thaw(store: ooctx.ContextStore, token: str) -> Answer:
+    """End the freeze of an entity that drifted, and refresh it."""
+    store.thaw(token)
+    return Answer({"thawed": token}, [f"Thawed {token}."])
+
+
 def _result_answer(result: Any) -> Answer:
     if isinstance(result, ooctx.Entity):
         return entity_answer(result)
     return Answer(result, ["Done." if result is None else cell(result)])
 
 
-COMMANDS = [update, delete, transition, call]
+COMMANDS = [create, update, delete, transition, call, link, unlink, thaw]

@@ -65,7 +65,8 @@ class Connection:
         """One unary call. It may be sent again, so a write needs a request id."""
 
         def attempt(timeout: float) -> Any:
-            if (canceller := current_canceller.get()) is None:
+            # A future starts a thread, which costs more than cancelling a `get` could save.
+            if (canceller := current_canceller.get()) is None or verb == "get":
                 return self._stubs[verb](request, timeout, metadata)
             future = self._stubs[verb].future(request, timeout, metadata)
             canceller.follow(future)

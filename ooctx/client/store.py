@@ -14,7 +14,7 @@ from typing import Any, Self, Unpack
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ooctx import wire
-from ooctx.access.role import Role, check_taken
+from ooctx.access.role import Role, Taken, check_taken
 from ooctx.client import messages
 from ooctx.client.connection import Connection
 from ooctx.client.importing import send_tables
@@ -27,10 +27,12 @@ from ooctx.graph.changes import Version
 from ooctx.graph.log import Watch
 from ooctx.graph.record import Record
 from ooctx.lifecycle.bridging import as_stale
-from ooctx.lifecycle.commands import Command, Delete, WriteOptions
+from ooctx.lifecycle.commands import Call, Command, Delete, WriteOptions
+from ooctx.lifecycle.expiry import Sweep
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
 from ooctx.lifecycle.objects import new_object
 from ooctx.lifecycle.requests import Request, check_text
+from ooctx.lifecycle.rollback import Rollback
 from ooctx.lifecycle.writer import restore_result
 from ooctx.query import Limits
 from ooctx.query.result import Result
@@ -110,25 +112,6 @@ class RemoteStore(ContextStore):
         stamps = (dict(vars(commit)) for commit in commits)
         return [Version(**vars(stamp.pop("changes")[0]), **stamp) for stamp in stamps]
 
-    def watch(
-        self,
-        since: int | None = None,
-        *,
-        types: Iterable[str] = (),
-        tokens: Iterable[str] = (),
-        facts: Iterable[str] = (),
-    ) -> Watch:
-        if any(isinstance(given, str) for given in (types, tokens, facts)):
-            raise InvalidEntity("A watch's `types`, `tokens` and `facts` are lists.")
-        request = self._request(
-            "watch",
-            since=self._snapshot(since).revision,
-            types=[self.schema.type_named(each).prefix for each in types],
-            tokens=list(map(self._canonical, tokens)),
-            facts=list(facts),
-        )
-        return RemoteWatch(self._connection, request, self._metadata, self._plain)
-
     def transaction(self, **options: Unpack[WriteOptions]) -> AbstractContextManager[Transaction]:
         from ooctx.client.transaction import transact
 
@@ -137,6 +120,13 @@ class RemoteStore(ContextStore):
     def close(self) -> None:
         if self._owns_connection:
             self._connection.close()
+
+    @property
+    def _taken(self) -> Taken | None:
+        if not self._role:
+            return None
+        given = self._plain.map(value_pb2.ValueMap.FromString(self._role))
+        return Role(**given["role"]), given["params"]
 
     def _as(self, actor: str, role: bytes) -> Self:
         view = self._view()
@@ -174,26 +164,35 @@ class RemoteStore(ContextStore):
         pages = self._pages("batch_get", tokens=spelled, at=self._moment())
         return [self._record(entity) for page in pages for entity in page.entities]
 
+    def _watch(
+        self, since: int | None, types: list[str], tokens: list[str], facts: list[str]
+    ) -> Watch:
+        start = self._snapshot(since).revision
+        request = self._request("watch", since=start, types=types, tokens=tokens, facts=facts)
+        return RemoteWatch(self._connection, request, self._metadata, self._plain)
+
     def _find(self, prefix: str, where: Mapping[str, Any]) -> list[Record]:
         pages = self._pages("find", type=prefix, where=wire.encode_map(where), at=self._moment())
         return [self._record(entity) for page in pages for entity in page.entities]
 
     def _search(self, text: str, types: Sequence[str], limit: int) -> list[Hit]:
-        return self._hits("search", text, types, limit)
+        check_request(text, limit)
+        return self._hits("search", text=text, types=types, limit=limit)
 
     def _resolve(self, name: str, types: Sequence[str], limit: int) -> list[Hit]:
-        return self._hits("resolve", name, types, limit)
+        check_request(name, limit)
+        return self._hits("resolve", name=name, types=types, limit=limit)
 
-    def _hits(self, verb: str, text: str, types: Sequence[str], limit: int) -> list[Hit]:
-        check_request(text, limit)
-        pages = self._pages(verb, text=text, types=types, limit=limit, at=self._moment())
+    def _hits(self, verb: str, /, **fields: Any) -> list[Hit]:
+        pages = self._pages(verb, **fields, at=self._moment())
         return [Hit(hit.token, hit.score, hit.text) for page in pages for hit in page.hits]
 
     def _pack(self, request: PackRequest) -> Pack:
         if not isinstance(request.tokenizer, str | None):
             return super()._pack(request)  # a function can't travel, so the entities do
         via = None if request.via is None else {"names": request.via}
-        made = self._send("pack", **vars(request) | {"via": via}, at=self._moment())
+        fields = vars(request) | {"via": via, "at": self._moment()}
+        made = self._send("pack", tokens=fields.pop("roots"), **fields)
         since = made.since if made.HasField("since") else None
         counts = (list(made.included), dict(sorted(made.omitted.items())))
         return Pack(made.text, made.tokens, *counts, made.header.revision, since, made.tokenizer)
@@ -232,9 +231,16 @@ class RemoteStore(ContextStore):
     def _outcome(self, command: Command, response: Any, options: WriteOptions) -> Any:
         if options.get("dry_run"):
             return messages.decode_changes(response.changes, self._plain)
-        if hasattr(response, "result"):
-            return restore_result(self.schema, command, self._decoder().value(response.result))
-        return None if isinstance(command, Delete) else self._decoder().entity(response.entity)
+        match command:
+            case Call():
+                return restore_result(self.schema, command, self._decoder().value(response.result))
+            case Rollback():
+                return list(response.tokens)
+            case Sweep():
+                return response.deleted
+            case Delete():
+                return None
+        return self._decoder().entity(response.entity)
 
     def _options(self, options: WriteOptions) -> common_pb2.WriteOptions:
         if self._past:

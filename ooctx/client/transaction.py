@@ -22,6 +22,7 @@ from ooctx.graph.changes import Change
 from ooctx.graph.record import Record
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.objects import check_same_content
+from ooctx.lifecycle.requests import Request
 from ooctx.schema.entity import Entity
 from ooctx.store.batch import Batch
 from ooctx.store.facade import Transaction
@@ -46,7 +47,8 @@ def transact(store: RemoteStore, options: common_pb2.WriteOptions) -> Iterator[T
     try:
         if begun.HasField("failure"):
             raise decode_failure(begun.failure)
-        yield transaction
+        with Request("", request_id=options.request_id, repeat=begun.repeat).running():
+            yield transaction
         written = transaction._commit()
         committed = None if options.dry_run else written
     finally:

@@ -7,9 +7,8 @@ from ooctx.errors import InvalidEntity, LimitExceeded, quote
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.ordering import HIGHEST
-from ooctx.tokens import glob_matcher
+from ooctx.tokens import FACT, glob_matcher
 
-FACT = "ctx.fact"
 MAX_DEPTH = 20
 
 _LARGEST_EXACT = 2**53  # Protobuf holds a JSON number as a double
@@ -17,19 +16,11 @@ _LARGEST_EXACT = 2**53  # Protobuf holds a JSON number as a double
 
 def matching(snapshot: Snapshot, glob: str) -> list[Record]:
     """The facts whose paths fit, by path. `*` stays within a segment, and `**` crosses them."""
-    check_glob(glob)
     index, fits = snapshot.schema.types[FACT].field_indexes["path"], glob_matcher(glob)
     start = glob.partition("*")[0].rstrip("/")
     candidates = snapshot.existing(snapshot.scan(index, *index.range(start, start + HIGHEST)))
     found = (record for record in candidates if fits(record.values["path"]))
     return sorted(found, key=lambda record: record.values["path"])
-
-
-def check_glob(glob: str) -> None:
-    if not isinstance(glob, str) or not glob.startswith(("/", "**")):
-        raise InvalidEntity(f"A glob starts with a slash, as /global/** does, not {quote(glob)}.")
-    if glob.encode(errors="replace").decode() != glob:
-        raise InvalidEntity(f"A glob is Unicode text, and {quote(glob)} holds half a character.")
 
 
 def check_path(path: str) -> None:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ooctx.graph.changes import FieldChange
-
-NOTE = "ctx.note"
+from ooctx.tokens import NOTE
 
 _DEEPEST_INDENT = 20
 
 
 @dataclass(frozen=True)
-class Step:
+class Evidence:
     """A note, or one piece of evidence."""
 
     token: str  # evidence is pinned to the revision at which it was cited
@@ -40,14 +39,14 @@ class Step:
 class Reasoning:
     """What `why` returns: each note followed by its evidence. Print it to see the chain."""
 
-    steps: list[Step]
+    steps: list[Evidence]
 
     @property
-    def changed(self) -> list[Step]:
+    def changed(self) -> list[Evidence]:
         """The evidence that is no longer as it was cited."""
         return [step for step in self.steps if step.changed]
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[Evidence]:
         return iter(self.steps)
 
     def __str__(self) -> str:

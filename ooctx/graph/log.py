@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import Self
 from urllib.parse import unquote
 
-from ooctx.errors import Compacted, InvalidEntity, NotFound
+from ooctx.errors import Compacted, NotFound
 from ooctx.graph.changes import Change, Commit, Version, shown_change, stamp
 from ooctx.graph.record import Record, verified
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import DROPPED, Entry, Head
-from ooctx.tokens import glob_matcher
+from ooctx.tokens import FACT, glob_matcher
 
 PURGE_REASON = "Purge"
 
@@ -87,8 +87,6 @@ def selector(
     schema: Schema, types: Iterable[str], tokens: Iterable[str], facts: Iterable[str]
 ) -> Callable[[str], bool] | None:
     """Tests a token against a watch's filters. None where there are none."""
-    if any(isinstance(given, str) for given in (types, tokens, facts)):
-        raise InvalidEntity("A watch's `types`, `tokens` and `facts` are lists.")
     prefixes = {schema.type_named(name).prefix for name in types}
     named = {schema.locate(token)[0] for token in tokens}
     globs = list(map(glob_matcher, facts))
@@ -97,7 +95,7 @@ def selector(
         prefix, _, encoded_id = token.partition(":")
         if prefix in prefixes or token in named:
             return True
-        return prefix == "ctx.fact" and any(matches(unquote(encoded_id)) for matches in globs)
+        return prefix == FACT and any(matches(unquote(encoded_id)) for matches in globs)
 
     return wanted if prefixes or named or globs else None
 

@@ -7,12 +7,12 @@ change with its next read and every commit can depend on it.
 import base64
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
-from ooctx.errors import Compacted
+from ooctx.errors import Compacted, SchemaError
 from ooctx.graph.record import Corrupt, Record
 from ooctx.schema.entity import digest
 from ooctx.storage.backend import Backend, Version
@@ -46,6 +46,10 @@ class Registration:
             saved["indexes"] = {
                 n: since or stored.revision for n, since in saved["indexes"].items()
             }
+            if unknown := saved.keys() - {each.name for each in fields(cls)}:
+                raise SchemaError(
+                    f"A newer ooctx has given this store the setting {min(unknown)}. Upgrade ooctx."
+                )
             return cls(stored.version, list(files), **saved)
         return cls()
 

@@ -18,6 +18,7 @@ from ooctx.schema.evolution import compare, fingerprint
 from ooctx.schema.ordering import micros
 from ooctx.schema.schema import Schema
 from ooctx.storage.backend import Backend, Entry, Head, Proposal
+from ooctx.tokens import CHECKPOINT
 
 Clock = Callable[[], datetime]
 
@@ -163,7 +164,7 @@ class Timeline:
 
 def _checkpoint(present: StoredSnapshot, name: str) -> int | datetime:
     """The revision of a checkpoint. Text that names none may be a time."""
-    (record,) = present.records([present.schema.locate(tokens.join("ctx.checkpoint", [name]))[0]])
+    (record,) = present.records([present.schema.locate(tokens.join(CHECKPOINT, [name]))[0]])
     if record:
         return int(record.values["revision"])
     with suppress(ValueError):

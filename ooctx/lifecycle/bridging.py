@@ -119,6 +119,6 @@ class Bridges:
                 raise LimitExceeded(
                     f"The bridge of {prefix} has used its {most} calls in {span / 1e6:g} seconds. "
                     f"Try again in {seconds:.3g} seconds.",
-                    retry_seconds=seconds,
+                    retry_after=seconds,
                 )
             calls.append(now)

@@ -6,12 +6,12 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from ooctx.errors import Conflict, InvalidEntity
-from ooctx.graph.registration import SCHEMA_TOKEN, Registration
+from ooctx.graph.registration import Registration
 from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.registering import revise
 from ooctx.lifecycle.shelf import blobs_of, check_not_collecting, shelf_of
-from ooctx.lifecycle.writer import Overtaken, retrying
 from ooctx.schema.blobs import mentions
-from ooctx.storage.backend import Backend, Proposal, Rejected
+from ooctx.storage.backend import Backend
 
 # Writers of blobs wait this long for a collector that has died. One that lives renews its hold
 # when half is left, which allows for a slow deletion and for clocks that differ.
@@ -68,24 +68,6 @@ def place_blobs(timeline: Timeline, actor: str, folder: str) -> None:
 def referenced(backend: Backend) -> set[str]:
     """The hashes that the kept versions refer to."""
     return {sha256 for version in backend.versions() for sha256 in mentions(version.data or b"")}
-
-
-def revise(
-    timeline: Timeline, actor: str, reason: str, changes: Callable[[Registration], dict[str, Any]]
-) -> None:
-    """Commit changes to the registration, if there are any."""
-
-    def attempt() -> None:
-        base = timeline.present()
-        known = base.registration
-        if changed := changes(known):
-            versions = {SCHEMA_TOKEN: known.version}
-            proposal = Proposal(base.head, base.time, actor, reason, versions=versions)
-            proposal.writes = [known.revised(**changed)]
-            if isinstance(timeline.backend.commit([proposal])[0], Rejected):
-                raise Overtaken("The store's settings kept changing. Try again.")
-
-    retrying(attempt)
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""The write verbs as plain data, so that every door hands the engine the same thing."""
+"""The write verbs as plain data, so that every door hands the engine the same thing.
+
+The names of these classes and of their fields go into the stored fingerprints of request ids.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,7 @@ class Delete:
 @dataclass(frozen=True)
 class Move:
     token: str
-    transition: str
+    name: str
     fields: Mapping[str, Any]
     version: int | None
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from ooctx import tokens
-from ooctx.errors import InvalidEntity, quote
+from ooctx.errors import InvalidEntity, Overtaken, quote
 from ooctx.graph.overlay import Tracked
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import GRACE_SECONDS
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.collecting import collect_blobs
-from ooctx.lifecycle.writer import Overtaken, retrying
+from ooctx.lifecycle.writer import retrying
 from ooctx.storage import maintenance
 from ooctx.storage.backend import Proposal, Rejected
+from ooctx.tokens import CHECKPOINT, NOTE
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,9 @@ def _needed(reads: Tracked) -> tuple[set[int], dict[int, set[str]]]:
     def every(prefix: str) -> list[dict[str, Any]]:
         return [record.values for record in reads.existing(reads.tokens(schema.types[prefix]))]
 
-    spared = {checkpoint["revision"] for checkpoint in every("ctx.checkpoint")}
+    spared = {checkpoint["revision"] for checkpoint in every(CHECKPOINT)}
     pins: dict[int, set[str]] = defaultdict(set)
-    for note in every("ctx.note"):
+    for note in every(NOTE):
         for text in note["evidence"]:
             prefix, _, revision = tokens.parse(text)
             if revision is not None and prefix in schema.types:

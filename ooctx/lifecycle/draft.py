@@ -4,7 +4,14 @@ import logging
 from collections.abc import Sequence
 
 from ooctx import tokens
-from ooctx.errors import InvalidEntity, LimitExceeded, NotFound, Refused, SchemaError, quote
+from ooctx.errors import (
+    InvalidEntity,
+    LimitExceeded,
+    NotFound,
+    Obstructed,
+    SchemaError,
+    quote,
+)
 from ooctx.graph.overlay import Overlay, Tracked
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN
@@ -81,7 +88,7 @@ class Draft:
 
     def _check_thawed(self, token: str) -> None:
         if self.base.registration.freezes(self.base.stored([token])[0], self.base.time):
-            raise Refused(
+            raise Obstructed(
                 f"{token} was frozen when it drifted. To change it, call store.thaw first.",
                 code="frozen",
                 token=token,

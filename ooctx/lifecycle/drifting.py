@@ -12,9 +12,9 @@ from ooctx.graph.registration import Registration
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle.bridging import Bridges
-from ooctx.lifecycle.collecting import revise
 from ooctx.lifecycle.commands import Delete
 from ooctx.lifecycle.draft import Draft
+from ooctx.lifecycle.registering import revise
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.writer import Caller, Writer, retrying
 from ooctx.schema.bridges import Drift

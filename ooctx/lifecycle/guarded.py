@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any
 
 from ooctx.access import masks
-from ooctx.access.grants import FACT, Cover, reaches
+from ooctx.access.grants import Cover, reaches
 from ooctx.access.narrowed import Narrowed
 from ooctx.access.policy import HANDOFF, Policy
-from ooctx.errors import Error, InvalidTransition, NotFound, Refused
+from ooctx.errors import BY_REASON, Error, InvalidTransition, NotFound, Obstructed, Refused
 from ooctx.graph.changes import Change, shown_change
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
@@ -39,6 +39,7 @@ from ooctx.schema.entity import Entity
 from ooctx.schema.fields import Path, dotted
 from ooctx.schema.message import Message
 from ooctx.schema.model import Link, Transition
+from ooctx.tokens import FACT
 
 log = logging.getLogger("ooctx")
 
@@ -88,7 +89,7 @@ class GuardedUnit(Unit):
         try:
             yield
         except Error as error:
-            if isinstance(error, Refused) and "token" not in error.details:
+            if isinstance(error, Refused) and not isinstance(error, Obstructed):
                 raise  # a hook's own words
             raise self._without_secrets(error) from None
         except Exception:
@@ -286,7 +287,7 @@ class GuardedUnit(Unit):
         details = {
             k: v for k, v in error.details.items() if not (k == "token" and self._is_secret(v))
         }
-        return type(error)(text, **details)
+        return BY_REASON[error.reason](text, **details)
 
     def _is_secret(self, text: str) -> bool:
         try:

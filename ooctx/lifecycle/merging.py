@@ -21,7 +21,8 @@ class Merge(Procedure):
     into: str
 
     def run(self, unit: Unit) -> Entity:
-        duplicate, survivor = _live(unit, self.duplicate), _live(unit, self.into)
+        named = map(unit._live, (self.duplicate, self.into))
+        duplicate, survivor = map(unit.draft.view.record, named)
         if duplicate.type is not survivor.type or duplicate.token == survivor.token:
             raise InvalidEntity(
                 f"Can't merge {duplicate.token} into {survivor.token}. "
@@ -35,13 +36,6 @@ class Merge(Procedure):
             if not unit.draft.view.existing([alias.token_for(survivor.token, name)]):
                 unit.apply(Save(alias(target=survivor.token, name=name)))
         return unit.objects.get(unit.draft.view.record(survivor.token))
-
-
-def _live(unit: Unit, token: str) -> Record:
-    canonical, revision = unit.draft.view.schema.locate(token)
-    if revision is not None:
-        raise InvalidEntity(f"{token} is pinned to the past, which can't change. Use {canonical}.")
-    return unit.draft.view.record(canonical)
 
 
 def _names(unit: Unit, record: Record) -> list[str]:

@@ -17,11 +17,10 @@ from ooctx.lifecycle.progress import Progress, reported
 from ooctx.lifecycle.unit import Unit
 from ooctx.storage import maintenance
 from ooctx.storage.backend import Amendment
+from ooctx.tokens import ALIAS
 
 WATCHERS_SECONDS = 1.0
 """How long the deletion stays in the log, so that a watch that keeps up sees it."""
-
-_ALIAS = "ctx.alias"
 
 
 @dataclass(frozen=True)
@@ -99,14 +98,14 @@ def _canonical(timeline: Timeline, text: str) -> str:
 
 def _aliases(timeline: Timeline, named: Collection[str], progress: Progress) -> list[str]:
     """Former ones too. An alias's token holds its target and the name."""
-    alias = timeline.schema.types[_ALIAS]
+    alias = timeline.schema.types[ALIAS]
     (link,) = alias.links
     newest = reported(timeline.backend.versions(newest=True), progress, "finding aliases")
     parts = (version.token.partition(":") for version in newest if version.token not in named)
     return [
         f"{prefix}:{key}"
         for prefix, _, key in parts
-        if prefix == _ALIAS and link.token(alias.key_of(key)[:1]) in named
+        if prefix == ALIAS and link.token(alias.key_of(key)[:1]) in named
     ]
 
 

@@ -2,16 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ooctx.errors import Conflict, SchemaError
+from ooctx.errors import Conflict, Overtaken, SchemaError
 from ooctx.graph.overlay import Tracked
 from ooctx.graph.record import Record
 from ooctx.graph.registration import SCHEMA_TOKEN, Registration
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
+from ooctx.lifecycle.writer import retrying
 from ooctx.schema.evolution import Step, compare, constrains, fingerprint
 from ooctx.schema.fields import dotted
 from ooctx.schema.model import EntityType, FieldIndex, Index
@@ -84,6 +85,20 @@ def add_behaviour(timeline: Timeline, actor: str) -> None:
         own = _behaviour(timeline.schema)
         if own <= known or _commit(timeline, actor, _revision(base, behaviour=sorted(known | own))):
             return
+
+
+def revise(
+    timeline: Timeline, actor: str, reason: str, changes: Callable[[Registration], dict[str, Any]]
+) -> None:
+    """Commit changes to the registration, if there are any."""
+
+    def attempt() -> None:
+        base = timeline.present()
+        changed = changes(base.registration)
+        if changed and not _commit(timeline, actor, _revision(base, reason, **changed)):
+            raise Overtaken("The store's settings kept changing. Try again.")
+
+    retrying(attempt)
 
 
 def _propose(
@@ -223,12 +238,10 @@ def _refuse_faults(steps: Sequence[Step]) -> None:
         raise SchemaError(f"This schema would misread what is stored. {' '.join(faults)}")
 
 
-def _revision(base: StoredSnapshot, **changes: Any) -> Proposal:
+def _revision(base: StoredSnapshot, reason: str = "Apply the schema", **changes: Any) -> Proposal:
     known = base.registration
     writes, versions = [known.revised(**changes)], {SCHEMA_TOKEN: known.version}
-    return Proposal(
-        base.head, base.time, reason="Apply the schema", writes=writes, versions=versions
-    )
+    return Proposal(base.head, base.time, reason=reason, writes=writes, versions=versions)
 
 
 def _commit(timeline: Timeline, actor: str, proposal: Proposal) -> bool:

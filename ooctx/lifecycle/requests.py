@@ -1,12 +1,21 @@
 """Request ids: what makes a write safe to send twice."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from ooctx import wire
-from ooctx.errors import Conflict, InvalidEntity, LimitExceeded, quote
+from ooctx.errors import (
+    Compacted,
+    Conflict,
+    Error,
+    InvalidEntity,
+    LimitExceeded,
+    Unavailable,
+    quote,
+)
 from ooctx.lifecycle.commands import Command
 from ooctx.schema.entity import Entity
 from ooctx.storage.backend import Receipt
@@ -26,6 +35,7 @@ class Request:
     request_id: str | None = None
     dry_run: bool = False
     rights: str = ""  # one role's answer is not another's to repeat
+    repeat: bool = False  # of a transaction that was committed
     _digest: Any = field(default_factory=hashlib.sha256, init=False)
 
     def __post_init__(self) -> None:
@@ -64,6 +74,16 @@ class Request:
             "Give each write its own id.",
             reused=True,
         )
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A repeat sees what the first run saw, so only other arguments can make it fail."""
+        try:
+            yield
+        except Error as error:
+            if self.repeat and not isinstance(error, Unavailable | Compacted):
+                raise self.reused() from error
+            raise
 
 
 def check_text(name: str, text: str, most_bytes: int = MAX_NAME_BYTES) -> None:

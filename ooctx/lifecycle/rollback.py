@@ -6,17 +6,17 @@ from itertools import product
 
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, NotFound, quote, suggest
+from ooctx.graph.log import selector
 from ooctx.graph.snapshot import Snapshot
 from ooctx.graph.stored import StoredSnapshot
 from ooctx.lifecycle.commands import Procedure
 from ooctx.lifecycle.expiry import apply_delete_rules
 from ooctx.lifecycle.unit import Unit
 from ooctx.schema.schema import Schema
-
-CHECKPOINT = "ctx.checkpoint"
+from ooctx.tokens import ALIAS, CHECKPOINT, SUBSCRIPTION
 
 # Places in the log, which goes on, and the record of what agents did.
-_NEVER = {CHECKPOINT, "ctx.subscription", "ctx.run", "ctx.step", "ctx.excerpt"}
+_NEVER = {CHECKPOINT, SUBSCRIPTION, "ctx.run", "ctx.step", "ctx.excerpt"}
 _PAGE = 500
 
 
@@ -80,31 +80,20 @@ def _written_since(unit: Unit, past: StoredSnapshot) -> Iterator[str]:
 def _scope_test(schema: Schema, scope: Sequence[str] | None) -> Callable[[str], bool]:
     if scope is None:
         return lambda token: tokens.prefix_of(token) not in _NEVER
-    globs, named = [], set()
-    for part in scope:
-        if part.startswith(("/", "**")):
-            globs.append(tokens.glob_matcher(part))
-        else:
-            named.add(schema.locate(part)[0] if ":" in part else schema.type_named(part).prefix)
-    if _NEVER.intersection(map(tokens.prefix_of, named)):
+    globs = [part for part in scope if part.startswith(("/", "**"))]
+    named = [schema.locate(part)[0] for part in scope if part not in globs and ":" in part]
+    types = [schema.type_named(p).prefix for p in scope if p not in globs and ":" not in p]
+    if _NEVER.intersection(map(tokens.prefix_of, [*named, *types])):
         raise InvalidEntity(
             "Checkpoints, subscriptions and agents' records are never rolled back. "
             "Leave them out of the scope."
         )
-
-    def in_scope(token: str) -> bool:
-        prefix, _, encoded_id = token.partition(":")
-        if token in named or prefix in named:
-            return True
-        (path,) = tokens.split(encoded_id, composite=False)
-        return prefix == "ctx.fact" and any(fits(path) for fits in globs)
-
-    return in_scope
+    return selector(schema, types, named, globs) or (lambda token: False)
 
 
 def _remove_with_aliases(unit: Unit, token: str) -> None:
     """Any other link to it from outside the scope refuses the commit."""
     view = unit.draft.view
-    (names,) = view.schema.types["ctx.alias"].links
+    (names,) = view.schema.types[ALIAS].links
     for each in (*view.lookup(names, [token])[0], token):
         unit.draft.remove(each)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote as percent_encode
 from weakref import WeakKeyDictionary
 
-from ooctx.errors import InvalidEntity, SchemaError
+from ooctx.errors import InvalidEntity, Overtaken, SchemaError
 from ooctx.graph.record import Record
 from ooctx.graph.registration import Registration
 from ooctx.graph.stored import StoredSnapshot
@@ -74,8 +74,6 @@ def blobs_of(snapshot: StoredSnapshot) -> Blobs:
 
 def check_not_collecting(known: Registration) -> None:
     if known.collecting_until > time.time_ns() // 1000:
-        from ooctx.lifecycle.writer import Overtaken  # which imports the draft, and so this
-
         raise Overtaken("Blobs are being collected. Run the transaction again in a moment.")
 
 

@@ -134,7 +134,7 @@ class Unit:
         return entity
 
     def _move(self, entity: Entity, command: Move) -> None:
-        move = machines.named(self.draft.current(entity.ctx.token), command.transition)
+        move = machines.named(self.draft.current(entity.ctx.token), command.name)
         for name in command.fields:
             if entity._codec.message.path(name)[0].name not in move.sets:
                 takes = ", ".join(move.sets) or "no fields"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from ooctx import wire
-from ooctx.errors import Conflict, Error, SchemaError, Unavailable
+from ooctx.errors import Error, Overtaken, SchemaError, Unavailable
 from ooctx.graph.changes import Commit, change_between, stamp
 from ooctx.graph.record import Record
 from ooctx.graph.stored import StoredSnapshot
@@ -30,10 +30,6 @@ _TRANSACTION = b"transaction"  # opens the answer that a whole transaction's rec
 _HEAD_UNMOVED = {"ctx.head:unmoved": 1}
 
 log = logging.getLogger("ooctx")
-
-
-class Overtaken(Conflict):
-    """Another commit changed what this one had read. Running it again may well succeed."""
 
 
 class Caller(Protocol):
@@ -78,9 +74,11 @@ class Writer:
                     base = self._timeline.at(revision.int_value, now.int_value)
                 case _:
                     raise request.reused()
+        request.repeat = receipt is not None
         unit = caller._begin(Draft(base), request)
         try:
-            yield unit
+            with request.running():
+                yield unit
             if receipt:
                 request.check_repeats(receipt)
                 tokens = [after.token for _, after in unit.draft.writes()]

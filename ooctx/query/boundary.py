@@ -14,6 +14,7 @@ from ooctx.query.limits import Limits, Run, exceeded, too_deep
 from ooctx.query.result import Edge, Path
 from ooctx.query.syntax import Source
 from ooctx.query.values import Column, Hop, Node, Walk, types_in
+from ooctx.schema.message import Enum
 
 Entities = Callable[[list[Record]], list[Any]]
 
@@ -44,8 +45,10 @@ def _parameter(value: Any, limits: Limits, depth: int) -> Any:
     if type(value) is str and value.isascii():
         return value
     match value:
+        case Enum():
+            return value._type.names.get(value, int(value))
         case enum.Enum():
-            return value.name
+            return _parameter(value.value, limits, depth)
         case str():
             return str(value) if value.isascii() else value.encode().decode()
         case None | bool():

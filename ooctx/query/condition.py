@@ -1,6 +1,7 @@
 """A guard or a row rule: one expression over `this`."""
 
 from collections.abc import Mapping, Sequence
+from decimal import localcontext
 from itertools import compress
 from typing import Any
 
@@ -9,7 +10,7 @@ from ooctx.graph.snapshot import Snapshot
 from ooctx.query import boundary
 from ooctx.query.expressions import compile_condition
 from ooctx.query.frame import BATCH, Frame
-from ooctx.query.limits import Limits, Run, too_deep
+from ooctx.query.limits import DECIMALS, Limits, Run, too_deep
 from ooctx.query.parser import parse_condition
 from ooctx.query.planner import plan_subquery
 from ooctx.query.scope import Context, Scope
@@ -27,7 +28,6 @@ class Condition:
     def __init__(
         self, schema: Schema, entity_type: EntityType, text: str, *, parameters: bool = False
     ) -> None:
-        self.text = text
         self._context = context = Context(schema, Source(text), _LIMITS, plan_subquery)
         scope, self._slot = Scope(context).declare("this", Type("node", (entity_type,)))
         try:
@@ -58,7 +58,8 @@ class Condition:
             frame[self._slot] = [record.token for record in batch]
             frame[~self._slot] = [record.values for record in batch]
             try:
-                passed += compress(batch, self._test.evaluate(frame))
+                with localcontext(DECIMALS):
+                    passed += compress(batch, self._test.evaluate(frame))
             except RecursionError:
                 raise too_deep() from None
         return passed

@@ -1,6 +1,7 @@
 """Running a query: parse and plan it once, then execute the plan."""
 
 from collections.abc import Callable, Iterator, Mapping
+from decimal import localcontext
 from functools import lru_cache, partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from ooctx.graph.snapshot import Snapshot
 from ooctx.query import boundary
 from ooctx.query.comparisons import mismatch
 from ooctx.query.frame import Frame, explain, flow
-from ooctx.query.limits import Limits, Run, exceeded, too_deep
+from ooctx.query.limits import DECIMALS, Limits, Run, exceeded, too_deep
 from ooctx.query.parser import parse_query
 from ooctx.query.planner import plan_query, plan_subquery, without_duplicates
 from ooctx.query.result import Result
@@ -106,7 +107,9 @@ def run(
         for name, known in plan.context.compared:
             if (notice := mismatch(known, values[name])) and notice not in execution.notices:
                 execution.notices.append(notice)
-        rows = boundary.rows(execution, *plan.execute(execution), entities)
+        with localcontext(DECIMALS):
+            columns, kinds = plan.execute(execution)
+        rows = boundary.rows(execution, columns, kinds, entities)
     except RecursionError:  # from hundreds of clauses, or a value that reduce() nested
         raise too_deep() from None
     return Result(plan.columns.copy(), rows, snapshot.revision, plan.notices + execution.notices)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Context
 from time import monotonic
 from typing import Any
 
-from ooctx.errors import LimitExceeded
+from ooctx.errors import InvalidEntity, LimitExceeded, quote
 from ooctx.graph.snapshot import Snapshot
 
 NARROW = (
     "Narrow it: start from a key or an indexed property, name labels and relations, "
     "join every pattern to the others, shorten variable-length edges, or add LIMIT."
 )
+DECIMALS = Context(prec=28)  # a query's own, so that the caller's context rounds no sum
 _POLL_SECONDS = 0.005
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     """A query that passes one of these, other than `hops`, raises `LimitExceeded`."""
 
@@ -26,6 +28,13 @@ class Limits:
     values: int = 5_000_000  # kept in memory to sort, group, collect or return
     seconds: float = 10.0
     hops: int = 3  # where an edge with no upper bound stops
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if type(value) not in ((int, float) if name == "seconds" else (int,)) or not value >= 0:
+                raise InvalidEntity(
+                    f"The limit `{name}` is a number from 0 up, not {quote(value)}."
+                )
 
 
 def exceeded(limit: str, what: str, advice: str = NARROW) -> LimitExceeded:

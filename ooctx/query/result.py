@@ -38,6 +38,9 @@ class Result:
     def __iter__(self) -> Iterator[list[Any]]:
         return iter(self.rows)
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
     def tree(self) -> str:
         """The paths in the rows, with their common beginnings shown once."""
         roots: _Branches = {}

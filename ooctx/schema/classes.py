@@ -18,7 +18,10 @@ from ooctx.schema.fields import EnumType, Field, Kind, MessageType
 from ooctx.schema.message import AnyMessage, Enum, Message
 
 RESERVED = frozenset(dir(Entity))
-"""What a field's attribute must not hide. Such a field gains a trailing underscore."""
+"""What a field's attribute must not hide. Such a field gains a trailing underscore.
+
+So a new method of Entity would rename users' fields. New verbs go under `.ctx`.
+"""
 
 PYTHON_TYPES: dict[Kind, Any] = {
     Kind.BOOL: bool,

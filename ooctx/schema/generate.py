@@ -33,15 +33,13 @@ _MODULE = """\
 
 from __future__ import annotations
 
-import base64 as _base64
 import builtins as _builtins
 import datetime as _datetime
 import decimal as _decimal
 import typing as _typing
-import zlib as _zlib
 
 import ooctx as _ooctx
-from ooctx.schema.message import AnyMessage as _AnyMessage
+from ooctx.generated import AnyMessage as _AnyMessage, unpack as _unpack
 
 __all__ = {exports!r}
 
@@ -56,10 +54,7 @@ if _typing.TYPE_CHECKING:
     schema: _Schema
 
 else:
-    from google.protobuf.descriptor_pb2 import FileDescriptorSet as _Files
-    from ooctx.opening import schema_from as _schema_from
-
-    schema = _schema_from(_Files.FromString(_zlib.decompress(_base64.b64decode(_DESCRIPTORS))).file)
+    schema = _unpack(_DESCRIPTORS)
 {bindings}
 """
 

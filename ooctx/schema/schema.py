@@ -29,7 +29,10 @@ _PLAIN_IDS = {Kind.STRING: r"[\w#.-]+", Kind.INT: "[1-9][0-9]{0,18}"}  # each ha
 
 
 class Schema:
-    """What `ooctx.load` returns. Its messages and enums are attributes: `schema.Order`."""
+    """What `ooctx.load` returns. Its messages and enums are attributes: `schema.Order`.
+
+    Those, `schema["shop.Order"]` and `extend` are public. The rest serves the engine.
+    """
 
     # Guards are queries, which lie above this package; `ooctx.load` supplies these two.
     guards: dict[Transition, Any]
@@ -83,7 +86,7 @@ class Schema:
         return self.classes[full_name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.names()]
+        return ["extend", *self.names()]
 
     def names(self) -> dict[str, Any]:
         """The classes by short name."""

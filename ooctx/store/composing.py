@@ -65,11 +65,6 @@ class Composing(Reading, Writing):
         return canonical if revision is None else f"{canonical}@{revision}"
 
 
-def listed(items: Any) -> list[Any]:
-    """Where a list is expected, one item will do."""
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-
-
 def check_name(what: str, name: str) -> None:
     if not isinstance(name, str) or not name.strip():
         raise InvalidEntity(f"{what} must be some text, not {quote(name)}.")

@@ -12,7 +12,7 @@ from typing import Any, Self, Unpack
 from ooctx.access.clock import as_it_really_was
 from ooctx.access.narrowed import Narrowed
 from ooctx.access.policy import Policy
-from ooctx.access.role import Role
+from ooctx.access.role import Role, Taken
 from ooctx.context.facts import matching
 from ooctx.context.pack import Pack, PackRequest
 from ooctx.context.search.semantic import SemanticIndex
@@ -87,17 +87,6 @@ class EmbeddedStore(ContextStore):
     def history(self, token: str) -> list[Version]:
         return list(self._history(token))
 
-    def watch(
-        self,
-        since: int | None = None,
-        *,
-        types: Iterable[str] = (),
-        tokens: Iterable[str] = (),
-        facts: Iterable[str] = (),
-    ) -> log.Watch:
-        wanted = log.selector(self.schema, types, tokens, facts)
-        return log.LogWatch(self._timeline, self._stored(since).revision, self._lens, wanted)
-
     @contextmanager
     def transaction(self, **options: Unpack[WriteOptions]) -> Iterator[Transaction]:
         with self._writer.transaction(self, self._request(options)) as unit:
@@ -150,6 +139,10 @@ class EmbeddedStore(ContextStore):
         return Narrowed(snapshot, self._policy) if self._policy else snapshot
 
     @property
+    def _taken(self) -> Taken | None:
+        return (self._policy.role, self._policy.params) if self._policy else None
+
+    @property
     def _lens(self) -> log.Lens:
         return self._policy.show if self._policy else log.in_full
 
@@ -169,6 +162,12 @@ class EmbeddedStore(ContextStore):
         past = self._timeline.at(moment, time)
         ruled = self._policy and self._policy.role.where
         return as_it_really_was(self._timeline, past) if ruled else past
+
+    def _watch(
+        self, since: int | None, types: list[str], tokens: list[str], facts: list[str]
+    ) -> log.Watch:
+        wanted = log.selector(self.schema, types, tokens, facts)
+        return log.LogWatch(self._timeline, self._stored(since).revision, self._lens, wanted)
 
     def _history(self, token: str, after: int = 0) -> Iterator[Version]:
         canonical, pinned = self.schema.locate(token)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
-from ooctx.access.role import Role
+from ooctx.access.role import Role, Taken
 from ooctx.graph.changes import Change
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
@@ -45,6 +45,11 @@ class ContextStore(
     @abstractmethod
     def as_role(self, role: Role, params: Mapping[str, Any] | None = None) -> ContextStore:
         """The same store, with only that role's rights. `params` fill in its row rules."""
+
+    @property
+    @abstractmethod
+    def _taken(self) -> Taken | None:
+        """What `as_role` was given. Only a server knows the role of a key."""
 
     @abstractmethod
     def close(self) -> None:

@@ -10,7 +10,8 @@ from ooctx.context.search.hits import Hit
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.merging import Merge
 from ooctx.schema.entity import Entity
-from ooctx.store.composing import Composing, check_name, listed
+from ooctx.store.composing import Composing, check_name
+from ooctx.store.reading import listed
 from ooctx.store.writing import _checked, _text
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Finding(Composing):
         def add(store: Transaction) -> Any:
             target = store.get(self.schema.locate(token)[0]).ctx.token
             alias = self._built_in("Alias", target=target, name=name)
-            return store._get_or_none(alias.ctx.token) or store.save(alias)
+            return store.save(store._get_or_none(alias.ctx.token) or alias)
 
         return self._atomically(add, options)
 

@@ -11,7 +11,9 @@ from ooctx.errors import AlreadyExists, Compacted, NotFound, PermissionDenied
 from ooctx.store.composing import check_name
 from ooctx.store.live import LiveView
 from ooctx.store.packing import Packing, Roots, _relations
-from ooctx.store.subscription import SUBSCRIPTION, Subscription
+from ooctx.store.reading import listed
+from ooctx.store.subscription import Subscription
+from ooctx.tokens import SUBSCRIPTION
 
 if TYPE_CHECKING:
     from ooctx.store.facade import Transaction
@@ -33,8 +35,7 @@ class Following(Packing):
         """
         check_name("A subscription's name", name)
         token = spelling.join(SUBSCRIPTION, [name])
-        given = {"types": types, "tokens": tokens, "facts": facts}
-        filters: dict[str, Any] = {k: v if isinstance(v, str) else [*v] for k, v in given.items()}
+        filters = {"types": listed(types), "tokens": listed(tokens), "facts": listed(facts)}
 
         def claim(store: Transaction) -> Any:
             if not store.exists(token):

@@ -19,11 +19,11 @@ from ooctx.lifecycle import expiry
 from ooctx.lifecycle.commands import Delete, Procedure, Save
 from ooctx.lifecycle.draft import Draft
 from ooctx.lifecycle.requests import Request
-from ooctx.lifecycle.rollback import CHECKPOINT
 from ooctx.lifecycle.unit import Unit
 from ooctx.lifecycle.writer import Caller, Writer
 from ooctx.schema.model import EntityType
 from ooctx.storage.backend import Entry
+from ooctx.tokens import CHECKPOINT
 
 if TYPE_CHECKING:
     Writes = list[tuple[Record, Record]]
@@ -35,7 +35,7 @@ SWEEP_WRITES = expiry.PAGE // 2  # so that looking outpaces writing
 log = logging.getLogger("ooctx")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckpointPolicy:
     """Make a checkpoint whenever the importance of what has changed adds up to `threshold`.
 

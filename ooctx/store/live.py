@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Self
 
 from ooctx import tokens
-from ooctx.context.facts import FACT
 from ooctx.context.pack import Pack, PackRequest
 from ooctx.errors import Compacted, NotFound
 from ooctx.store.packing import Packing
+from ooctx.tokens import FACT
 
 
 class LiveView:

@@ -7,19 +7,19 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx.context import facts
-from ooctx.context.notes import NOTE, Reasoning, Step
+from ooctx.context.notes import Evidence, Reasoning
 from ooctx.errors import Compacted, InvalidEntity, NotFound, quote
 from ooctx.graph.changes import differences
 from ooctx.graph.record import Record
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.schema.entity import Entity
-from ooctx.store.composing import Composing, Tokens, check_name, check_share, listed
+from ooctx.store.composing import Composing, Tokens, check_name, check_share
 from ooctx.store.facts import Facts
+from ooctx.store.reading import listed
+from ooctx.tokens import MESSAGE, NOTE
 
 if TYPE_CHECKING:
     from ooctx.store.facade import Transaction
-
-MESSAGE = "ctx.message"
 
 
 class Memory(Composing):
@@ -65,7 +65,7 @@ class Memory(Composing):
     def why(self, note: str | Entity) -> Reasoning:
         """The chain of evidence under a note, with whatever has changed since it was cited."""
         root = self.get(self._of_type(NOTE, note))
-        steps = [Step(self._canonical(note), 0, root, "unchanged", {})]
+        steps = [Evidence(self._canonical(note), 0, root, "unchanged", {})]
         pending = [(token, 1) for token in reversed(self._evidence(root))]
         opened = {(root.ctx.token, root.ctx.version)}
         while pending:
@@ -173,13 +173,13 @@ class Memory(Composing):
             f"{token}@{pin or cited_at}" if pin or cited_at else token for token, pin in located
         ]
 
-    def _cited(self, token: str, depth: int) -> Step:
+    def _cited(self, token: str, depth: int) -> Evidence:
         try:
             then = self.get(token)
         except (NotFound, Compacted):
             then = None
         now = self._get_or_none(self.schema.locate(token)[0])
         if then is None or now is None:
-            return Step(token, depth, then, "gone", {})
+            return Evidence(token, depth, then, "gone", {})
         fields = dict(differences(then._type.message, then.ctx.values, now.ctx.values))
-        return Step(token, depth, then, "changed" if fields else "unchanged", fields)
+        return Evidence(token, depth, then, "changed" if fields else "unchanged", fields)

@@ -18,7 +18,7 @@ from ooctx.query.result import Result
 from ooctx.schema.entity import Entity
 from ooctx.schema.schema import Schema
 from ooctx.store.batch import Batch
-from ooctx.tokens import TokenOf
+from ooctx.tokens import TokenOf, check_glob
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph
@@ -108,7 +108,6 @@ class Reading(ABC):
     def history(self, token: str) -> list[Version]:
         """Every version of an entity, oldest first, with who changed which fields and why."""
 
-    @abstractmethod
     def watch(
         self,
         since: int | None = None,
@@ -121,6 +120,16 @@ class Reading(ABC):
 
         With `types`, `tokens` or globs of `facts`, only the changes that match one of them.
         """
+        prefixes = [self.schema.type_named(each).prefix for each in listed(types)]
+        named = [self.schema.locate(each)[0] for each in listed(tokens)]
+        for glob in (globs := listed(facts)):
+            check_glob(glob)
+        return self._watch(since, prefixes, named, globs)
+
+    @abstractmethod
+    def _watch(
+        self, since: int | None, types: list[str], tokens: list[str], facts: list[str]
+    ) -> Watch: ...
 
     @abstractmethod
     def _snapshot(self, at: Moment | None = None) -> Snapshot: ...
@@ -164,3 +173,8 @@ class Reading(ABC):
                 entity: Entity = codec.from_values(values)
                 return entity._attach(record, batch)
         return new_object(self.schema, record, batch)
+
+
+def listed(items: Any) -> list[Any]:
+    """Where a list is expected, one item will do."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ooctx import tokens
 from ooctx.errors import AlreadyExists, quote
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.expiry import Sweep
-from ooctx.lifecycle.rollback import CHECKPOINT, Rollback
+from ooctx.lifecycle.rollback import Rollback
 from ooctx.schema.entity import Entity
-from ooctx.store.composing import Composing, check_name, listed
+from ooctx.store.composing import Composing, check_name
+from ooctx.store.reading import Moment, listed
 from ooctx.store.writing import _checked, _text
+from ooctx.tokens import CHECKPOINT
 
 if TYPE_CHECKING:
     from ooctx.store.facade import Transaction
@@ -47,17 +50,19 @@ class Restoring(Composing):
 
     def rollback(
         self,
-        name: str | int,
+        to: Moment,
+        *,
         scope: ScopePart | Iterable[ScopePart] | None = None,
         **options: Unpack[WriteOptions],
     ) -> Any:
-        """Restore the state at a checkpoint or a revision, as one new commit.
+        """Restore the state at a checkpoint, a revision or a time, as one new commit.
 
         `scope` narrows it to some types, tokens or fact globs. Returns the tokens that changed.
         """
+        to = self.at(to).revision if isinstance(to, datetime) else to
         parts = None if scope is None else list(map(self._scope_part, listed(scope)))
-        options = {"reason": f"Roll back to {quote(name)}", **_checked(options)}
-        return self._write(Rollback(name, parts), options)
+        options = {"reason": f"Roll back to {quote(to)}", **_checked(options)}
+        return self._write(Rollback(to, parts), options)
 
     def sweep(self, **options: Unpack[WriteOptions]) -> Any:
         """Delete every expired entity now, and return how many went."""

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from ooctx.errors import InvalidEntity, quote
 from ooctx.graph.changes import Commit
 from ooctx.graph.log import PURGE_REASON, Watch
-from ooctx.tokens import prefix_of
+from ooctx.tokens import SUBSCRIPTION, prefix_of
 
 if TYPE_CHECKING:
     from ooctx.store.composing import Composing
     from ooctx.store.facade import Transaction
 
-SUBSCRIPTION = "ctx.subscription"
 
 _MOST_SKIPPED = 1000  # commits that the filters passed over, before the position follows them
 _LOOK_SECONDS = 10.0

@@ -17,8 +17,8 @@ class Relations(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PackRequest(_message.Message):
-    __slots__ = ("roots", "budget", "depth", "via", "focus", "since", "format", "tokenizer", "matches", "at")
-    ROOTS_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("tokens", "budget", "depth", "via", "focus", "since", "format", "tokenizer", "matches", "at")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
     BUDGET_FIELD_NUMBER: _ClassVar[int]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     VIA_FIELD_NUMBER: _ClassVar[int]
@@ -28,7 +28,7 @@ class PackRequest(_message.Message):
     TOKENIZER_FIELD_NUMBER: _ClassVar[int]
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
-    roots: _containers.RepeatedScalarFieldContainer[str]
+    tokens: _containers.RepeatedScalarFieldContainer[str]
     budget: int
     depth: int
     via: Relations
@@ -38,7 +38,7 @@ class PackRequest(_message.Message):
     tokenizer: str
     matches: _containers.RepeatedScalarFieldContainer[str]
     at: _common_pb2.Moment
-    def __init__(self, roots: _Optional[_Iterable[str]] = ..., budget: _Optional[int] = ..., depth: _Optional[int] = ..., via: _Optional[_Union[Relations, _Mapping]] = ..., focus: _Optional[str] = ..., since: _Optional[int] = ..., format: _Optional[str] = ..., tokenizer: _Optional[str] = ..., matches: _Optional[_Iterable[str]] = ..., at: _Optional[_Union[_common_pb2.Moment, _Mapping]] = ...) -> None: ...
+    def __init__(self, tokens: _Optional[_Iterable[str]] = ..., budget: _Optional[int] = ..., depth: _Optional[int] = ..., via: _Optional[_Union[Relations, _Mapping]] = ..., focus: _Optional[str] = ..., since: _Optional[int] = ..., format: _Optional[str] = ..., tokenizer: _Optional[str] = ..., matches: _Optional[_Iterable[str]] = ..., at: _Optional[_Union[_common_pb2.Moment, _Mapping]] = ...) -> None: ...
 
 class PackResponse(_message.Message):
     __slots__ = ("header", "text", "tokens", "included", "omitted", "since", "tokenizer")
@@ -66,22 +66,22 @@ class PackResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., text: _Optional[str] = ..., tokens: _Optional[int] = ..., included: _Optional[_Iterable[str]] = ..., omitted: _Optional[_Mapping[str, int]] = ..., since: _Optional[int] = ..., tokenizer: _Optional[str] = ...) -> None: ...
 
 class HandoffRequest(_message.Message):
-    __slots__ = ("roots", "note", "depth", "via", "focus", "ttl", "options")
-    ROOTS_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("tokens", "note", "depth", "via", "focus", "ttl", "options")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     VIA_FIELD_NUMBER: _ClassVar[int]
     FOCUS_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
-    roots: _containers.RepeatedScalarFieldContainer[str]
+    tokens: _containers.RepeatedScalarFieldContainer[str]
     note: str
     depth: int
     via: Relations
     focus: str
     ttl: _duration_pb2.Duration
     options: _common_pb2.WriteOptions
-    def __init__(self, roots: _Optional[_Iterable[str]] = ..., note: _Optional[str] = ..., depth: _Optional[int] = ..., via: _Optional[_Union[Relations, _Mapping]] = ..., focus: _Optional[str] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+    def __init__(self, tokens: _Optional[_Iterable[str]] = ..., note: _Optional[str] = ..., depth: _Optional[int] = ..., via: _Optional[_Union[Relations, _Mapping]] = ..., focus: _Optional[str] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
 
 class HandoffResponse(_message.Message):
     __slots__ = ("header", "token", "changes")
@@ -130,20 +130,20 @@ class SearchResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ResolveRequest(_message.Message):
-    __slots__ = ("text", "types", "limit", "at", "page_size", "page_token")
-    TEXT_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("name", "types", "limit", "at", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
-    text: str
+    name: str
     types: _containers.RepeatedScalarFieldContainer[str]
     limit: int
     at: _common_pb2.Moment
     page_size: int
     page_token: str
-    def __init__(self, text: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., limit: _Optional[int] = ..., at: _Optional[_Union[_common_pb2.Moment, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., limit: _Optional[int] = ..., at: _Optional[_Union[_common_pb2.Moment, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ResolveResponse(_message.Message):
     __slots__ = ("header", "hits", "next_page_token")

@@ -72,18 +72,18 @@ class DeleteResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
 
 class TransitionRequest(_message.Message):
-    __slots__ = ("token", "transition", "fields", "version", "options")
+    __slots__ = ("token", "name", "fields", "version", "options")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
-    TRANSITION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     token: str
-    transition: str
+    name: str
     fields: _value_pb2.ValueMap
     version: int
     options: _common_pb2.WriteOptions
-    def __init__(self, token: _Optional[str] = ..., transition: _Optional[str] = ..., fields: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
+    def __init__(self, token: _Optional[str] = ..., name: _Optional[str] = ..., fields: _Optional[_Union[_value_pb2.ValueMap, _Mapping]] = ..., version: _Optional[int] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
 
 class TransitionResponse(_message.Message):
     __slots__ = ("header", "entity", "changes")
@@ -262,14 +262,14 @@ class RollbackRequest(_message.Message):
     def __init__(self, checkpoint: _Optional[str] = ..., revision: _Optional[int] = ..., scope: _Optional[_Union[RollbackRequest.Scope, _Mapping]] = ..., options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
 
 class RollbackResponse(_message.Message):
-    __slots__ = ("header", "result", "changes")
+    __slots__ = ("header", "tokens", "changes")
     HEADER_FIELD_NUMBER: _ClassVar[int]
-    RESULT_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     header: _common_pb2.Header
-    result: _value_pb2.Value
+    tokens: _containers.RepeatedScalarFieldContainer[str]
     changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
-    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., result: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., tokens: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
 
 class SweepRequest(_message.Message):
     __slots__ = ("options",)
@@ -278,14 +278,14 @@ class SweepRequest(_message.Message):
     def __init__(self, options: _Optional[_Union[_common_pb2.WriteOptions, _Mapping]] = ...) -> None: ...
 
 class SweepResponse(_message.Message):
-    __slots__ = ("header", "result", "changes")
+    __slots__ = ("header", "deleted", "changes")
     HEADER_FIELD_NUMBER: _ClassVar[int]
-    RESULT_FIELD_NUMBER: _ClassVar[int]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     header: _common_pb2.Header
-    result: _value_pb2.Value
+    deleted: int
     changes: _containers.RepeatedCompositeFieldContainer[_common_pb2.Change]
-    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., result: _Optional[_Union[_value_pb2.Value, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
+    def __init__(self, header: _Optional[_Union[_common_pb2.Header, _Mapping]] = ..., deleted: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[_common_pb2.Change, _Mapping]]] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
     __slots__ = ("table", "rows", "finish")

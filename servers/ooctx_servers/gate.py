@@ -140,7 +140,7 @@ class Gate:
     def _open(self, store: ContextStore | opening.StrPath, app: Path | None, actor: str) -> None:
         named = [key.namespace for key in self.config.live_keys.values()] or [self._namespace]
         tables = self.config.namespaces or dict.fromkeys(named, config.Namespace())
-        schema_of: Callable[[Path], Schema] = cache(_load_app)
+        schema_of: Callable[[Path], Schema] = cache(opening.load_app)
         for name, table in tables.items():
             source = table.store or store
             try:
@@ -205,11 +205,3 @@ class Gate:
 
 def _unknown_key() -> Unauthenticated:
     return Unauthenticated("The API key is unknown or revoked. Ask the server's owner for one.")
-
-
-def _load_app(file: Path) -> Schema:
-    from ooctx.cli.options import load_app
-
-    if not file.is_file():
-        raise NotFound(f"There is no file {file}.")
-    return load_app(file)

@@ -54,7 +54,9 @@ def test_a_repeated_request_shows_no_more_than_the_first(open_store, schema):
 
     store = open_store(schema)
     store.save(Order(id="O-1"))
-    clerk = store.as_role(Role("r", ["order"], ["order"], where={"order": "this.priority < 5"}))
+    clerk = store.as_role(
+        Role("r", read=["order"], write=["order"], where={"order": "this.priority < 5"})
+    )
     notes = [clerk.update("order:O-1", {"note": "x"}, request_id="r").note for _ in range(2)]
     assert notes == ["", ""]
 
@@ -138,3 +140,20 @@ def test_an_action_gets_the_whole_of_an_entity_that_a_role_passes(open_store, sc
     clerk.call("order:O-1", "credit", {"customer": customer})
     whole = store.get("customer:ann")
     assert (whole.name, whole.tax_id, whole.balance) == ("Ann", "TX-4471", 1)
+
+
+def test_a_hooks_own_kind_of_refusal_reaches_a_role_in_its_words(open_store, schema):
+    class Blocked(ooctx.Refused):
+        def __init__(self, token):
+            super().__init__(f"See {token}", code="blocked", token=token)
+
+    @schema.extend
+    class Shipper(schema.Shipper):
+        def on_create(self):
+            raise Blocked("customer:C-1")
+
+    store = open_store(schema)
+    store.save(schema.Customer(id="C-1"))
+    with pytest.raises(ooctx.Refused, match="See customer:C-1") as refusal:
+        store.as_role(Role("r", write=["shipper"])).save(Shipper(id=1))
+    assert refusal.value.code == "blocked"

@@ -182,24 +182,24 @@ def test_each_stop_has_its_name(model, agent):
     def stop(replies, **limits):
         model.replies = replies
         outcome = agent(functions=[chatter], settings=Settings(budget=4000, **limits)).run("Go.")
-        assert outcome.spent <= limits.get("tokens", 10**6)
+        assert outcome.spent <= limits.get("token_limit", 10**6)
         return outcome.stop, outcome.steps
 
     one, two = chat(2)
-    assert stop(chat(9), steps=4) == ("step_limit", 4)
-    assert stop(chat(9), tokens=2500)[0] == "token_limit"
+    assert stop(chat(9), step_limit=4) == ("step_limit", 4)
+    assert stop(chat(9), token_limit=2500)[0] == "token_limit"
     assert stop([one] * 9) == ("repeated_call", 3)
     assert stop([one, two] * 9) == ("repeated_call", 6)
     assert stop([says("Well") | {"finish_reason": "length"}]) == ("output_limit", 1)
     model.reports_usage = False
-    assert stop(chat(9), tokens=2500)[0] == "token_limit"
+    assert stop(chat(9), token_limit=2500)[0] == "token_limit"
     between = [reply for other in chat(4) for reply in (calls(GET), other)]
     assert stop([*between, says("Read it each time.")]) == ("answer", 9)
 
 
 def test_a_stopped_run_takes_the_next_message_or_a_higher_limit(model, agent):
     model.replies = [calls(GET)] * 3 + [says("Sorry.")]
-    token = agent(settings=Settings(steps=1)).run("Go.").run
+    token = agent(settings=Settings(step_limit=1)).run("Go.").run
     assert agent().resume(token).stop == agent().resume(token).stop == "repeated_call"
     assert agent().resume(token, "Stop that.").text == "Sorry."
     assert (model.rejections, results(model.requests[-1])[-1]) == ([], "Not run: repeated_call.")
@@ -337,7 +337,7 @@ def test_settings_come_from_a_file(tmp_path, content, words):
     path = tmp_path / "agent.toml"
     path.write_text("budget = 8000\r\n[shares]\r\nhistory = 30\r\nexamples = 0", "utf-8-sig")
     settings = Settings.load(path)
-    assert (settings.share("history"), settings.share("context")) == (2400, 2400)
+    assert (settings._share("history"), settings._share("context")) == (2400, 2400)
     path.write_text(content)
     with pytest.raises(ooctx.InvalidEntity, match=f"agent.toml.*{words}"):
         Settings.load(path)

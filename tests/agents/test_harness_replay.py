@@ -87,7 +87,7 @@ def test_a_real_local_model_gets_valid_requests_within_the_budget(schema):
     client = client_for(url).with_options(timeout=600)
     name = os.environ.get("OOCTX_LOCAL_MODEL") or client.models.list().data[0].id
     orders = [{"id": f"O-{n}", "customer_id": "C-1", "total": n} for n in range(60)]
-    settings = Settings(budget=1200, steps=3, shares={"output": 3, "history": 32})
+    settings = Settings(budget=1200, step_limit=3, shares={"output": 3, "history": 32})
     with ooctx.open(":memory:", schema) as store:
         store.import_rows({"customer": [{"id": "C-1", "name": "Ann"}], "order": orders})
         offered = tools(store, only=["get", "order_pay"], budget=200)
@@ -101,5 +101,5 @@ def test_a_real_local_model_gets_valid_requests_within_the_budget(schema):
         for step in steps:
             sent = [json.loads(store.get(f"ctx.excerpt:{each}").message) for each in step.sent]
             check_request({"model": name, "messages": sent, "tools": offered.openai()})
-            assert step.prompt_tokens + settings.share("output") <= settings.budget
-            assert step.completion_tokens <= settings.share("output")
+            assert step.prompt_tokens + settings._share("output") <= settings.budget
+            assert step.completion_tokens <= settings._share("output")

@@ -391,7 +391,7 @@ def test_the_list_stays_small_on_fifty_types(load_text, open_store):
     assert schema["properties"] == {"size": {"type": "integer"}}
 
     done(kit.call("create", {"type": "thing7", "fields": {"id": "a", "label_7": "x"}}))
-    close = {"target": "thing7:a", "name": "close"}
+    close = {"receiver": "thing7:a", "name": "close"}
     assert "size must be" in kit.call("call", close | {"arguments": {"size": "big"}}).text
     done(kit.call("call", close | {"arguments": {"size": 4}}))
     assert store.get("thing7:a").ctx.state == "DONE"

@@ -265,3 +265,34 @@ def test_commands_reach_a_server(sh):
         assert "c.csv, line 2, column referrerID" in sh.refusal(f"import {url} customer=c.csv")
         sh.text(f"import {url} customer=c.csv --ignore referrerID --actor loader")
         assert sh.json(f"history {url} customer:C-3")[0]["actor"] == "loader"
+
+
+def test_create_link_and_unlink(sh):
+    made = sh.json("create shop.db order customer_id=C-2 total=5 address.zip=0150")
+    assert (made["state"], made["fields"]["address"]["zip"]) == ("OPEN", "0150")
+    edge = f"shop.db {made['token']} CONTAINS product:10248"
+    items = sh.json(f"link {edge} quantity=2")["fields"]["items"]
+    assert items == [{"product_id": 10248, "quantity": 2}]
+    assert sh.json(f"unlink {edge}")["fields"]["items"] == []
+    assert "already exists" in sh.refusal("create shop.db customer id=C-1")
+
+
+def test_at_prefers_a_checkpoints_name(sh):
+    for name in ("2026", "2020-01-01"):
+        sh.text(f"checkpoint shop.db {name}")
+    sh.text("update shop.db customer:C-1 name=Bo")
+    for name in ("2026", "2020-01-01"):
+        assert sh.json(f"get shop.db customer:C-1 --at {name}")["fields"]["name"] == "Ann Lee"
+    assert sh.json("resolve shop.db Bo --at 2026") == []
+
+
+def test_only_init_applies_an_apps_schema(sh):
+    proto = Path("shop.proto")
+    proto.write_text(proto.read_text().replace("int32 stock = 3;", "int32 stock = 3; bool x = 9;"))
+    Path("app.py").write_text(APP)
+    before = sh.json("query shop.db 'RETURN 1'")
+    for line in ("query shop.db 'RETURN 1'", "purge shop.db customer:C-2 --dry-run"):
+        assert "ooctx init" in sh.refusal(f"{line} --app app.py")
+    assert sh.json("query shop.db 'RETURN 1'") == before
+    sh.text("init shop.db --app app.py")
+    assert sh.json("get shop.db product:10248 --app app.py")["fields"]["x"] is False

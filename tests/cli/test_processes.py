@@ -1,5 +1,6 @@
 """What only a real process shows: its imports, its signals, its pipes and its terminal."""
 
+import json
 import os
 import pty
 import signal
@@ -31,7 +32,7 @@ def test_help_loads_nothing_heavy():
     loaded = {line.split()[-1].partition(".")[0] for line in imports.splitlines()}
     assert "click" in loaded
     heavy = {"betterproto2", "google", "grpc", "lark", "networkx", "pydantic", "rich", "sqlalchemy"}
-    assert not loaded & heavy
+    assert not loaded & {*heavy, "starlette", "tiktoken", "uvicorn"}
 
 
 def test_serve_says_where_it_listens_and_stops_on_a_signal(shop):
@@ -82,3 +83,14 @@ def test_the_demo_leaves_a_store_to_explore(sh):
     sh.text("demo --dir here")
     (store,) = Path("here").glob("*.db")
     assert sh.json(f"query {store} 'MATCH (s:Supplier) RETURN count(s)'")["rows"] == [[56]]
+
+
+def test_watch_prints_each_commit_as_it_comes(shop):
+    with ooctx.open("shop.db") as store:
+        given = ("watch", "shop.db", "--since", str(store.revision), "--type", "customer")
+        with started(*given) as text, started(*given, "--format", "json") as lines:
+            store.update("product:10248", {"stock": 1})
+            store.update("customer:C-1", {"name": "Bo"}, reason="renamed")
+            assert text.stdout.readline().endswith("renamed\n")
+            assert text.stdout.readline() == "  customer:C-1  updated  name: Ann Lee -> Bo\n"
+            assert json.loads(lines.stdout.readline())["changes"][0]["token"] == "customer:C-1"

@@ -12,7 +12,7 @@ def test_rollback_reaches_a_checkpoint_whose_log_was_compacted(schema, tmp_path)
         store.update("product:1", {"stock": 9})
         store.delete("product:2")
         store.save(schema.Product(id=3))
-        compact(tmp_path / "a.db", 0)
+        compact(tmp_path / "a.db", keep=0)
         store.rollback("then")
         assert [(each.id, each.stock) for each in store.find("product")] == [(1, 1), (2, 0)]
 

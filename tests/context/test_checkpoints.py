@@ -58,7 +58,9 @@ def test_names(changed):
 
 
 def test_a_policy_checkpoints_when_importance_adds_up(schema):
-    with ooctx.open(":memory:", schema, checkpoints=ooctx.CheckpointPolicy(1, keep=2)) as store:
+    with ooctx.open(
+        ":memory:", schema, checkpoints=ooctx.CheckpointPolicy(threshold=1, keep=2)
+    ) as store:
         for number in range(9):
             store.facts.set("/small", number, importance=0.1)
         assert store.checkpoints() == []
@@ -82,3 +84,11 @@ def test_rollback_passes_over_what_went_with_an_expired_entity(open_store, schem
     assert store.rollback("before") == ["ctx.fact:/budget"]
     assert dict(store.facts) == {"/budget": 1}
     assert store.find("remark") == store.find("ctx.alias") == []
+
+
+def test_a_rollback_takes_a_time(store):
+    store.facts["/budget"] = 1
+    then = store.now
+    store.facts["/budget"] = 2
+    assert store.rollback(then) == [store.facts.token("/budget")]
+    assert store.facts["/budget"] == 1

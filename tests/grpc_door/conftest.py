@@ -1,9 +1,7 @@
 """A served shop, reached by ooctx's client and by a bare one with gRPC's default settings."""
 
-import socket
-import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import grpc
 import pytest
@@ -11,46 +9,7 @@ import pytest
 import ooctx
 from ooctx_servers.grpc import Server
 from tests.grpc_door.company import Bare, Company
-
-
-class Relay:
-    """Stands between a client and a server, so that a test can break their connection."""
-
-    def __init__(self, server):
-        self._target = ("127.0.0.1", int(server.address.rpartition(":")[2]))
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._sockets = []
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.cut_after_bytes = None
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut(self):
-        while self._sockets:
-            with suppress(OSError, IndexError):
-                self._sockets.pop().shutdown(socket.SHUT_RDWR)
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        self.cut()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                ends = [self._listener.accept()[0], socket.create_connection(self._target)]
-                self._sockets += ends
-                for pair in (ends, ends[::-1]):
-                    threading.Thread(target=self._copy, args=pair, daemon=True).start()
-
-    def _copy(self, source, sink):
-        with source, suppress(OSError):
-            while data := source.recv(2**16):
-                sink.sendall(data)
-                if self.cut_after_bytes is not None:
-                    self.cut_after_bytes -= len(data)
-                    if self.cut_after_bytes < 0:
-                        self.cut_after_bytes = None
-                        self.cut()
+from tests.robustness.relay import Relay
 
 
 @pytest.fixture
@@ -80,10 +39,8 @@ def bare(server, closing):
 
 
 @pytest.fixture
-def relay(server):
-    relay = Relay(server)
-    yield relay
-    relay.close()
+def relay(server, closing):
+    return closing(Relay(server.url))
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def shippers(local):
         ("query", "rows", {"text": "MATCH (s:Shipper) RETURN s"}),
         ("history", "commits", {"token": "customer:C-0"}),
         ("search", "hits", {"text": "ann"}),
-        ("resolve", "hits", {"text": "ann"}),
+        ("resolve", "hits", {"name": "ann"}),
     ],
 )
 def test_pages_stay_at_the_first_ones_revision(bare, local, shippers, verb, field, request_):
@@ -111,13 +111,15 @@ def test_json_goes_in_and_comes_out_the_same(load_text, closing):
         }""")
     server = closing(Server(closing(ooctx.open(":memory:", schema)), "127.0.0.1:0"))
     bare = Bare(closing(grpc.insecure_channel(server.address))).sending(format="json")
-    thing = {"id": "é", "tier": "GOLD", "price": "19.90", "at": "2026-03-01T09:00:00+00:00"}
+    thing = {"id": "é", "tier": "GOLD", "price": "19.90", "at": "2026-03-01T09:00:00Z"}
     thing |= {"lasts": "90s", "parts": {"-1": {"blobs": ["AP8="]}}, "ratio": "NaN", "large": 2**63}
     saved = bare.save(entity={"type": "thing", **as_json(**thing)}).entity
     assert json.loads(saved.json) == thing
     assert bare.save(entity=saved).entity.version == 1
     (row,) = bare.query(text="MATCH (t {id: $id}) RETURN t", params=as_json(id="é")).rows
-    assert json.loads(row.json) == [{"token": "thing:é", "version": 1, "fields": thing}]
+    assert json.loads(row.json) == [
+        {"token": "thing:é", "version": 1, "revision": 2, "fields": thing}
+    ]
     updated = bare.update(token="thing:é", fields=as_json(large=None, ratio="Infinity")).entity
     assert json.loads(updated.json) == thing | {"large": None, "ratio": "Infinity"}
 
@@ -148,7 +150,7 @@ def test_an_update_mask(bare, local, schema, paths, after):
 def test_a_batch_is_one_commit_or_none(bare, local):
     writes = [
         {"save": {"entity": {"type": "order", **as_json(id="O-1")}}},
-        {"transition": {"token": "order:O-1", "transition": "pay"}},
+        {"transition": {"token": "order:O-1", "name": "pay"}},
     ]
     before = local.revision
     with failing("NOT_FOUND") as info:
@@ -163,8 +165,8 @@ def test_a_batch_is_one_commit_or_none(bare, local):
 
 def test_a_handoff_and_a_checkpoint(bare, shippers):
     assert bare.checkpoint(name="start").entity.token == "ctx.checkpoint:start"
-    token = bare.handoff(roots=["shipper:1"], note="Yours", ttl={"seconds": 60}).token
-    pack = bare.pack(roots=[token], tokenizer="bytes")
+    token = bare.handoff(tokens=["shipper:1"], note="Yours", ttl={"seconds": 60}).token
+    pack = bare.pack(tokens=[token], tokenizer="bytes")
     assert "Yours" in pack.text
     assert "shipper:1" in pack.included
 
@@ -172,7 +174,7 @@ def test_a_handoff_and_a_checkpoint(bare, shippers):
 def test_an_error_has_a_reason_and_its_facts(bare, local, schema):
     local.save(schema.Order(id="O-1"))
     with failing("FAILED_PRECONDITION") as info:
-        bare.transition(token="order:O-1", transition="ship")
+        bare.transition(token="order:O-1", name="ship")
     assert (info.domain, info.reason) == ("ooctx", "INVALID_TRANSITION")
     assert info.metadata["token"] == "order:O-1"
     assert json.loads(info.metadata["allowed"]) == ["pay", "cancel"]

@@ -2,7 +2,7 @@
 
 import sys
 
-from ooctx.cli.options import load_app
+from ooctx.opening import load_app
 from tests.conftest import SCHEMAS
 
 APP = """

@@ -112,7 +112,7 @@ def test_a_slow_hook_holds_nobody_up(hooks, remote, schema):
 def test_a_write_whose_answer_is_lost_is_made_once(hooks, relay, local, schema, closing):
     cuts = [relay.cut]
     hooks.append(lambda _: cuts and cuts.pop()())
-    remote = closing(ooctx.open(f"grpc://{relay.address}?retry=20"))
+    remote = closing(ooctx.open(f"{relay.url}?retry=20"))
     assert remote.save(schema.Shipper(name="Generated id")).id == 1
     assert not cuts
     assert len(local.find("shipper")) == 1
@@ -175,7 +175,7 @@ def test_a_closed_client_says_so(remote):
 
 
 def test_a_transaction_that_is_cut_off_writes_nothing(relay, local, schema, closing):
-    remote, shipper = closing(ooctx.open(f"grpc://{relay.address}")), schema.Shipper()
+    remote, shipper = closing(ooctx.open(relay.url)), schema.Shipper()
 
     def write():
         with remote.transaction() as transaction:

@@ -79,8 +79,9 @@ def test_shutdown_lets_a_running_call_finish(schema, closing):
 
 def test_sigterm_ends_serve_cleanly_with_a_watch_open(local, tmp_path):
     code = (
-        "import ooctx, sys; from ooctx_servers.grpc import serve;"
-        "serve(ooctx.open(sys.argv[1]), '127.0.0.1:0', lambda at: print(at, flush=True))"
+        "import ooctx, sys; from ooctx_servers.grpc import Server\n"
+        "with Server(ooctx.open(sys.argv[1]), '127.0.0.1:0') as server:\n"
+        "    server.wait(lambda: print(server.address, flush=True))"
     )
     command = [sys.executable, "-c", code, tmp_path / "shop.db"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

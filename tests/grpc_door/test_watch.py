@@ -36,7 +36,7 @@ def test_a_watch_doesnt_resume_on_another_store(server, remote, schema, closing)
 
 
 def test_a_large_commit_that_is_cut_off_arrives_once_and_whole(relay, local, schema, closing):
-    watch = closing(ooctx.open(f"grpc://{relay.address}")).watch()
+    watch = closing(ooctx.open(relay.url)).watch()
     sent = [str(n) * 900_000 for n in range(6)]
     relay.cut_after_bytes = 3_000_000
     with local.transaction() as transaction:

@@ -28,7 +28,7 @@ def test_a_restored_store_has_the_same_past_and_goes_on(place, shop, tmp_path):
 
 
 def test_a_compacted_store_keeps_its_floor_and_checkpoints(place, shop, tmp_path):
-    place.run(compact, 1)
+    place.run(compact, keep=1)
     place.run(backup, tmp_path / "b")
     (other := place.beside()).run(restore, tmp_path / "b")
     assert other.open().at("opened").get("order:O-1").status.name == "OPEN"

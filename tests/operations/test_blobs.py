@@ -54,7 +54,7 @@ def test_a_database_server_needs_a_place_for_them(documents, place, tmp_path, re
 
 def test_compaction_and_purging_collect_them(place, documents, tmp_path, monkeypatch):
     monkeypatch.setattr(purging, "WATCHERS_SECONDS", 0)
-    assert place.run(compact, 0).blobs == 1
+    assert place.run(compact, keep=0).blobs == 1
     assert contents(tmp_path / "blobs") == [b"final", b"other"]
     place.run(purge, "document:a")
     assert contents(tmp_path / "blobs") == [b"other"]

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -39,7 +40,7 @@ def test_a_sound_store_passes_after_every_kind_of_upkeep(place, shop):
     place.run(purge, "customer:C-1")
     assert place.run(check).problems == []
     for keep in (4, 0):
-        place.run(compact, keep)
+        place.run(compact, keep=keep)
         assert place.run(check).problems == []
 
 
@@ -101,10 +102,12 @@ def test_writers_cause_no_false_alarm(place, shop, schema):
     assert reports[-1].revision > before
 
 
-@pytest.mark.parametrize("upkeep", [(compact, 0), (purge, "customer:C-1")])
+@pytest.mark.parametrize(
+    "upkeep", [partial(compact, keep=0), partial(purge, tokens="customer:C-1")]
+)
 def test_a_check_that_upkeep_overtakes_starts_again(place, shop, upkeep):
     waiting = [upkeep]
-    report = place.run(check, progress=lambda *_: waiting and place.run(*waiting.pop()))
+    report = place.run(check, progress=lambda *_: waiting and place.run(waiting.pop()))
     assert (report.problems, report.revision) == ([], shop.revision)
 
 

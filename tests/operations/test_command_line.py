@@ -45,12 +45,13 @@ def test_backup_restore_list_and_drop(sh):
     assert "isn't empty" in sh.refusal("restore shop.db shop.backup")
     assert "no folder nowhere" in sh.refusal("backup shop.db nowhere/shop.backup")
     assert sh.text("namespaces shop.db") == "copy\ndefault\n"
-    sh.text("drop shop.db default --yes")
+    sh.text("drop-namespace shop.db default --yes")
     assert sh.json("namespaces shop.db") == ["copy"]
 
 
 @pytest.mark.parametrize(
-    "line", ["compact shop.db --keep 0", "purge shop.db customer:C-1", "drop shop.db default"]
+    "line",
+    ["compact shop.db --keep 0", "purge shop.db customer:C-1", "drop-namespace shop.db default"],
 )
 def test_a_script_must_say_yes(sh, line):
     assert "--yes" in sh.refusal(line)

@@ -19,7 +19,7 @@ def test_checkpoints_evidence_and_the_present_outlive_compaction(place, schema):
             note = store.note("High.", evidence=["order:O-1"])
     open_before, cursor = store.at(revisions[300]), store.watch(since=revisions[300])
 
-    done = place.run(compact, 10)
+    done = place.run(compact, keep=10)
 
     assert (done.oldest, done.versions) == (revisions[990], 988)
     assert store.get("order:O-1").priority == 1000
@@ -54,7 +54,7 @@ def test_a_transaction_that_compaction_overtook_does_not_commit(place, schema):
         with store.transaction() as tx:
             tx.update("order:O-1", {"note": "late"})
             store.save(schema.Customer())
-            place.run(compact, 0)
+            place.run(compact, keep=0)
 
     with pytest.raises((ooctx.Compacted, ooctx.Conflict)):
         race()
@@ -63,7 +63,7 @@ def test_a_transaction_that_compaction_overtook_does_not_commit(place, schema):
 
 def test_the_oldest_version_left_does_not_claim_to_be_the_creation(place, shop):
     shop.delete(shop.find("ctx.checkpoint")[0].ctx.token)
-    place.run(compact, 0)
+    place.run(compact, keep=0)
     assert [(v.version, v.kind) for v in shop.history("customer:C-1")] == [(2, "updated")]
     assert [(v.version, v.kind) for v in shop.history("shipper:1")] == [(2, "deleted")]
     assert [(v.version, v.kind) for v in shop.history("product:1")] == [(1, "created")]
@@ -71,5 +71,5 @@ def test_the_oldest_version_left_does_not_claim_to_be_the_creation(place, shop):
 
 def test_with_nothing_to_forget_it_makes_no_revision(place, shop):
     revision = shop.revision
-    assert place.run(compact, 1000).versions == 0
+    assert place.run(compact, keep=1000).versions == 0
     assert shop.revision == revision

@@ -9,7 +9,9 @@ import pytest
 
 import ooctx
 from ooctx.admin import check, restore
+from ooctx.schema.entity import digest
 from ooctx.storage import formats
+from ooctx.storage.backend import Proposal
 from ooctx.transfer import archive
 
 FORMATS = Path(__file__).parent / "formats"
@@ -47,3 +49,19 @@ def test_a_backup_of_each_format_restores(number, place):
     assert place.run(restore, FORMATS / f"{number}.backup").revision == 11
     check_contents(place.open())
     assert place.run(check).problems == []
+
+
+def test_a_setting_from_a_later_release_is_refused_by_name(tmp_path, schema):
+    with ooctx.open(tmp_path / "shop.db", schema) as store:
+        stored = store._stored().registration.revised()
+        data = stored.data.replace(b"{", b'{"shards": 2, ', 1)
+        proposal = Proposal(store._stored().head, 0)
+        proposal.writes = [stored._replace(data=data, digest=digest(data))]
+        store._timeline.backend.commit([proposal])
+    with pytest.raises(ooctx.SchemaError, match="setting shards. Upgrade ooctx"):
+        ooctx.open(tmp_path / "shop.db")
+
+
+def test_a_restore_into_memory_is_refused():
+    with pytest.raises(ooctx.InvalidEntity, match="gone at once"):
+        restore(":memory:", Path(__file__).with_name("formats") / "1.backup")

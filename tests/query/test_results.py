@@ -1,5 +1,7 @@
 """What callers get back: values, trees, plans, the schema's description and conditions."""
 
+import decimal
+
 import pytest
 
 import ooctx
@@ -109,3 +111,30 @@ def test_built_in_types_match_only_when_named(stocked):
     assert count("(:Customer {id: 'e'})-[*2]-(:Product)") == 0
     assert count("(:Customer {id: 'e'})<-[:ABOUT]-(n {text: 'slow'})") == 1
     assert count("(:ctx.Note)-->(x)") == count("(:`ctx.Note`)-->(x)") == 2
+
+
+def test_an_enum_member_is_a_parameter_by_its_short_name(open_store, load_text):
+    schema = load_text("""
+        enum Tier { TIER_UNSPECIFIED = 0; TIER_1 = 1; }
+        message Plan { option (ooctx.entity) = {}; string id = 1; Tier tier = 2; }
+    """)
+    store = open_store(schema)
+    plan = store.save(schema.Plan(id="a", tier=1))
+    assert store.query("MATCH (p:Plan {tier: $t}) RETURN p.id", {"t": plan.tier}).rows == [["a"]]
+
+
+def test_sums_ignore_the_callers_decimal_context(stocked):
+    with decimal.localcontext(prec=2):
+        result = stocked.query("MATCH (o:Order) RETURN sum(o.total)")
+    assert result.rows == [[decimal.Decimal("20.29")]]
+
+
+def test_a_result_has_the_length_of_its_rows(stocked):
+    assert len(stocked.query("MATCH (o:Order) RETURN o")) == 3
+    assert not stocked.query("MATCH (o:Order {id: 'none'}) RETURN o")
+
+
+@pytest.mark.parametrize("given", [{"rows": "10"}, {"hops": 1.5}, {"seconds": -1}])
+def test_limits_are_numbers(given):
+    with pytest.raises(ooctx.InvalidEntity, match=f"`{next(iter(given))}`"):
+        ooctx.Limits(**given)

@@ -19,6 +19,7 @@ class Relay:
         self.url = url.replace(f":{parts.port}", f":{self._listener.getsockname()[1]}")
         self.round_trips = self.connections = 0
         self.lose_answer_to = None  # bytes: the next request that holds them gets no answer
+        self.cut_after_bytes = None
         self._open = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -72,6 +73,11 @@ class Relay:
                     break
                 talk.asked = asking
                 sink.sendall(data)
+                if self.cut_after_bytes is not None:
+                    self.cut_after_bytes -= len(data)
+                    if self.cut_after_bytes < 0:
+                        self.cut_after_bytes = None
+                        self.cut()
         _hang_up(source)
         _hang_up(sink)
 

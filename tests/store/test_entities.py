@@ -268,3 +268,12 @@ def test_an_argument_of_the_wrong_kind_gets_an_ooctx_error(store, schema, call, 
     store.save(schema.Order(id="O-1"))
     with pytest.raises(error):
         call(store)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"clock": 5}, {"cache_bytes": "1G"}, {"limits": {}}, {"semantic": True}, {"checkpoints": 1}],
+)
+def test_opening_names_an_option_of_the_wrong_kind(option, schema):
+    with pytest.raises(ooctx.InvalidEntity, match=f"`{next(iter(option))}` takes"):
+        ooctx.open(":memory:", schema, **option)

@@ -60,7 +60,7 @@ def test_saving_a_position_wakes_no_subscription(shop):
 
 
 def test_saving_a_position_makes_no_checkpoint_due(schema):
-    store = ooctx.open(":memory:", schema, checkpoints=ooctx.CheckpointPolicy(0.1))
+    store = ooctx.open(":memory:", schema, checkpoints=ooctx.CheckpointPolicy(threshold=0.1))
     with store, store.subscribe("mailer") as commits:
         store.save(schema.Customer(id="C-1"))
         for _ in range(2):  # the customer, then its checkpoint
@@ -141,7 +141,8 @@ def test_a_role_must_name_the_type_to_subscribe(shop, grant, exists):
         shop.subscribe("mailer").close()
     rights = {"read": ["*"], "write": ["*"], "none": []}
     rights[grant].append("ctx.subscription")
-    narrow, revision = shop.as_role(ooctx.Role("r", rights["read"], rights["write"])), shop.revision
+    narrow = shop.as_role(ooctx.Role("r", read=rights["read"], write=rights["write"]))
+    revision = shop.revision
     with pytest.raises(ooctx.PermissionDenied, match="ctx.subscription"):
         narrow.subscribe("mailer")
     assert shop.revision == revision
@@ -149,7 +150,9 @@ def test_a_role_must_name_the_type_to_subscribe(shop, grant, exists):
 
 def test_a_role_has_its_own_subscription_and_hears_only_what_it_may_read(shop):
     own = {"ctx.subscription": "this.name = 'mailer'"}
-    role = ooctx.Role("r", ["order", "ctx.subscription"], ["ctx.subscription"], where=own)
+    role = ooctx.Role(
+        "r", read=["order", "ctx.subscription"], write=["ctx.subscription"], where=own
+    )
     with shop.as_role(role).subscribe("mailer") as commits:
         shop.update("customer:C-1", {"city": "Lima"})
         shop.transition("order:O-1", "pay")
@@ -161,7 +164,7 @@ def test_a_role_has_its_own_subscription_and_hears_only_what_it_may_read(shop):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"name": " "}, {"name": 5}, {"types": ["ordr"]}, {"types": "order"}, {"since": 99}],
+    [{"name": " "}, {"name": 5}, {"types": ["ordr"]}, {"facts": "a/*"}, {"since": 99}],
 )
 def test_a_refused_subscription_leaves_nothing(shop, arguments):
     with pytest.raises((ooctx.InvalidEntity, ooctx.NotFound)):

@@ -119,3 +119,12 @@ def test_a_watch_can_be_filtered_by_type_token_or_fact(store, schema):
             ["customer:a", "shipper:1"],
             ["ctx.fact:/global/the%20budget"],
         ]
+
+
+def test_a_watch_takes_one_filter_for_a_list_and_refuses_a_glob_that_cant_match(store, schema):
+    with store.watch(types="shipper", facts="/limits/*") as commits:
+        store.save(schema.Customer(id="C-9"))
+        store.save(schema.Shipper(id=9))
+        assert commits.poll(10).changes[0].token == "shipper:9"
+    with pytest.raises(ooctx.InvalidEntity, match="starts with a slash"):
+        store.watch(facts=["limits/*"])

@@ -293,3 +293,17 @@ def test_an_object_from_a_roles_failed_transaction_holds_the_stored_values(cashi
         customer = tx.call("order:O-1", "charge", {"show": True})
         raise KeyError
     assert cashier.save(customer).balance == 0
+
+
+def test_a_composed_verb_refuses_a_request_id_with_other_arguments(store, schema):
+    token = store.save(schema.Shipper(id=8)).ctx.token
+    for name in ("Ace", "Bolt"):
+        store.alias(token, name)
+    store.alias(token, "Ace", request_id="alias")
+    with pytest.raises(ooctx.Conflict, match="other arguments"):
+        store.alias(token, "Bolt", request_id="alias")
+
+    store.note("Late", about=token, request_id="note")
+    later = store.save(schema.Shipper(id=9))
+    with pytest.raises(ooctx.Conflict, match="other arguments"):
+        store.note("Late", about=later, request_id="note")

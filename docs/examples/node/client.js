@@ -35,10 +35,10 @@ async function* rows(text, params) {
 
 async function main() {
   const { header } = await call("Save", { entity: { type: "order", ...json({ id: "O-7", total: "19.90" }) } });
-  await call("Transition", { token: "order:O-7", transition: "pay", options: { request_id: "pay-O-7" } });
+  await call("Transition", { token: "order:O-7", name: "pay", options: { request_id: "pay-O-7" } });
 
   try {
-    await call("Transition", { token: "order:O-7", transition: "pay" });
+    await call("Transition", { token: "order:O-7", name: "pay" });
   } catch (error) {
     console.log(grpc.status[error.code], error.details);
   }

@@ -1,6 +1,7 @@
 """Reads chat messages into turns, which stay or go whole, and counts their tokens."""
 
 import json
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -110,11 +111,5 @@ def clipped(text: str, budget: int, count: Count, mark: str = " [cut]") -> str:
     """The text, or as much of its start as fits with the mark."""
     if count(text) <= budget:
         return text
-    fitting, too_long = 0, len(text)
-    while too_long - fitting > 1:
-        middle = (fitting + too_long) // 2
-        if count(text[:middle] + mark) <= budget:
-            fitting = middle
-        else:
-            too_long = middle
+    fitting = bisect_right(range(1, len(text)), budget, key=lambda n: count(text[:n] + mark))
     return text[:fitting] + mark if count(text[:fitting] + mark) <= budget else ""

@@ -21,7 +21,6 @@ from ooctx.errors import InvalidEntity, quote
 from ooctx.store.composing import check_name
 from ooctx.store.facade import ContextStore
 from ooctx.store.packing import Roots
-from ooctx.v1.value_pb2 import ValueMap
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -58,7 +57,7 @@ class Agent:
         if not isinstance(settings, Settings):
             settings = Settings() if settings is None else Settings.load(settings)
         if not isinstance(store, Tools):
-            budget = max(LEAST_BUDGET, settings.share("history") // 2)
+            budget = max(LEAST_BUDGET, settings._share("history") // 2)
             store = tools(store, budget=budget, tokenizer=settings.tokenizer)
         self.name, self.description, self.settings, self.tools = name, description, settings, store
         self._client, self._model, self._instructions = client, model, instructions
@@ -99,15 +98,10 @@ class Agent:
 
     @property
     def _rights(self) -> str:
-        store: Any = self.tools.store
-        if policy := getattr(store, "_policy", None):
-            name, params = policy.role.name, policy.params
-        elif encoded := getattr(store, "_role", b""):
-            taken = store._plain.map(ValueMap.FromString(encoded))
-            name, params = taken["role"]["name"], taken["params"]
-        else:
+        if not (taken := self.tools.store._taken):
             return "all"
-        return digest(name, repr(sorted(params.items())))
+        role, params = taken
+        return digest(role.name, repr(sorted(params.items())))
 
 
 def _check_distinct(what: str, names: list[str]) -> None:

@@ -67,7 +67,7 @@ class Loop:
     def __init__(self, agent: Agent, journal: Journal, state: State) -> None:
         self._agent, self._journal, self._state = agent, journal, state
         self._settings, self._store = agent.settings, agent.tools.store
-        self._token_limit = agent.settings.tokens
+        self._token_limit = agent.settings.token_limit
         self._window = Window(
             self._store, agent.settings, agent._instructions, agent._examples, agent._definitions
         )
@@ -123,7 +123,7 @@ class Loop:
                 self._journal.save(state)
             elif waiting := self._waiting():
                 self._carry_out(*waiting[0])
-            elif state.steps - state.steps_before >= self._settings.steps:
+            elif state.steps - state.steps_before >= self._settings.step_limit:
                 self._halt("step_limit")
             else:
                 self._ask()
@@ -151,7 +151,7 @@ class Loop:
     def _ask(self) -> None:
         import openai
 
-        agent, state, output = self._agent, self._state, self._settings.share("output")
+        agent, state, output = self._agent, self._state, self._settings._share("output")
         options: dict[str, Any] = {**agent._options, self._settings.output_parameter: output}
         if agent._definitions:
             options["tools"] = agent._definitions
@@ -249,7 +249,7 @@ class Loop:
         agent = self._agent
         if name in agent._functions:
             text = agent._functions[name].call(arguments).text
-            return ToolResult(clipped(text, self._settings.share("history"), self._count))
+            return ToolResult(clipped(text, self._settings._share("history"), self._count))
         if name not in (names := [each["function"]["name"] for each in agent._definitions]):
             return refusal(NotFound(f"There is no such tool. {suggest(name, names)}"))
         return agent.tools.call(name, arguments, request_id=self._request_id(position))

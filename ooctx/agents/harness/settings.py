@@ -18,7 +18,7 @@ _SHARES = {
     "output": 15,
     "reserve": 10,
 }
-_LEAST = {"budget": 100, "steps": 1, "tokens": 1, "repeats": 2, "depth": 0, "summary": 16}
+_LEAST = {"budget": 100, "step_limit": 1, "token_limit": 1, "repeats": 2, "depth": 0, "summary": 16}
 _OUTPUT_PARAMETERS = ("max_completion_tokens", "max_tokens")
 
 
@@ -26,8 +26,8 @@ _OUTPUT_PARAMETERS = ("max_completion_tokens", "max_tokens")
 class Settings:
     budget: int = 32_000  # of one request with its reply
     shares: Mapping[str, float] = field(default_factory=dict)  # percent; the rest keep the default
-    steps: int = 30  # the most requests after one user message
-    tokens: int = 1_000_000  # the most that those may spend, sub-agents included
+    step_limit: int = 30  # the most requests after one user message
+    token_limit: int = 1_000_000  # the most that those may spend, sub-agents included
     repeats: int = 3  # stop when one call is made this often, with no new call in between
     depth: int = 1  # of the working set's packs
     summary: int = 500  # the most tokens that a sub-agent gives back
@@ -52,7 +52,7 @@ class Settings:
         if round(sum(shares.values()), 6) != 100:
             listed = ", ".join(f"{name} {share:g}" for name, share in shares.items())
             raise InvalidEntity(f"The shares must add up to 100, and these don't: {listed}.")
-        if not (self.share("output") and self.share("history")):
+        if not (self._share("output") and self._share("history")):
             raise InvalidEntity("The shares of output and history must be more than nothing.")
 
     @classmethod
@@ -70,6 +70,6 @@ class Settings:
         except InvalidEntity as error:
             raise InvalidEntity(f"{path}: {error}") from None
 
-    def share(self, *sections: str) -> int:
+    def _share(self, *sections: str) -> int:
         """In tokens."""
         return int(self.budget * sum(self.shares[name] for name in sections) / 100)

@@ -32,11 +32,11 @@ MOST_TOOLS = 20
 
 _CALL = record(
     {
-        "target": TEXT.described("A token, or a type for an action that needs no entity."),
+        "receiver": TEXT.described("A token, or a type for an action that needs no entity."),
         "name": TEXT,
         "arguments": OBJECT,
     },
-    ["target", "name"],
+    ["receiver", "name"],
 )
 
 
@@ -108,12 +108,12 @@ class Calls:
 
     def _call(self, given: Json, request_id: str | None) -> ToolResult:
         given = checked(_CALL, given, "call")
-        entity_type = self._schema.type_named(given["target"].partition(":")[0])
+        entity_type = self._schema.type_named(given["receiver"].partition(":")[0])
         offered = {o.name: o for o in self.operations.values() if o.type is entity_type}
         if (operation := offered.get(given["name"])) is None:
             choices = suggest(given["name"], offered)
             raise NotFound(f"You can't call {quote(given['name'])} on that. {choices}")
-        token = {} if operation.on_class else {operation.receiver: given["target"]}
+        token = {} if operation.on_class else {operation.receiver: given["receiver"]}
         return self._run(operation, given.get("arguments", {}) | token, request_id)
 
     def _run(self, operation: Operation, given: Json, request_id: str | None) -> ToolResult:

@@ -15,6 +15,7 @@ from ooctx.errors import BudgetTooSmall, LimitExceeded, NotFound
 from ooctx.jsonable import jsonable
 from ooctx.schema.fields import Kind
 from ooctx.store.facade import ContextStore
+from ooctx.tokens import FACT
 
 TOKENS = listing(TEXT).but(minItems=1)
 WALK = {
@@ -168,4 +169,4 @@ class Reads:
 
 def as_token(store: ContextStore, given: str) -> str:
     """A fact's path stands for its token."""
-    return store.schema.types["ctx.fact"].token([given]) if given.startswith("/") else given
+    return store.schema.types[FACT].token([given]) if given.startswith("/") else given

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ooctx import wire
 from ooctx.access.grants import Cover, named_types
 from ooctx.access.policy import Policy
 from ooctx.access.role import Role
@@ -12,14 +11,13 @@ from ooctx.errors import PermissionDenied
 from ooctx.schema.fields import MessageType, Path, dotted
 from ooctx.schema.model import EntityType
 from ooctx.store.facade import ContextStore
-from ooctx.v1.value_pb2 import ValueMap
 
 
 class Rights:
     def __init__(self, store: ContextStore) -> None:
         self.read_only = getattr(store, "_past", None) is not None
         self._policy: Policy | None = getattr(store, "_policy", None)
-        role = self._policy.role if self._policy else _remote_role(store)
+        role = store._taken and store._taken[0]
         if role and not self._policy:
             # A client may not know the actions that the role names, and needs no row rule.
             self._policy = Policy(store.schema, dataclasses.replace(role, call=(), where={}), {})
@@ -44,10 +42,10 @@ def without_secrets(store: ContextStore) -> ContextStore:
     """A store that has no role gets one, which may do anything but read a sensitive field."""
     types = store.schema.types.values()
     secrets = [f"{t.prefix}.{dotted(path)}" for t in types for path in _sensitive(t.message, ())]
-    if secrets:
-        everything = [each.prefix for each in types]
-        with suppress(PermissionDenied):  # it has a role already
-            return store.as_role(Role("agent", everything, [*everything, *secrets], ["*"]))
+    everything = [each.prefix for each in types]
+    role = Role("agent", read=everything, write=[*everything, *secrets], call=["*"])
+    with suppress(PermissionDenied):  # it has a role already
+        return store.as_role(role)
     return store
 
 
@@ -57,12 +55,3 @@ def _sensitive(message: MessageType, above: Path) -> Iterator[Path]:
             yield (*above, field)
         if field.message and all(step.message is not field.message for step in above):
             yield from _sensitive(field.message, (*above, field))
-
-
-def _remote_role(store: ContextStore) -> Role | None:
-    """The role that a client took with `as_role`. Only the server knows the role of a key."""
-    encoded = getattr(store, "_role", b"")
-    if not encoded:
-        return None
-    decoder: wire.Decoder = store._plain  # type: ignore[attr-defined]
-    return Role(**decoder.map(ValueMap.FromString(encoded))["role"])

@@ -36,15 +36,16 @@ def tools(
 
     `only` names the tools to keep.
     """
-    return Tools(store, budget, tokenizer, only)
+    return Tools(store, budget=budget, tokenizer=tokenizer, only=only)
 
 
 class Tools:
-    """Iterating gives each `Tool`. It is safe to share among threads."""
+    """Made by `tools`. Iterating gives each `Tool`. It is safe to share among threads."""
 
     def __init__(
         self,
         store: ContextStore,
+        *,
         budget: int,
         tokenizer: Tokenizer | None,
         only: Iterable[str] | None,

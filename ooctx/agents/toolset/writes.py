@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ooctx.access.grants import FACT
 from ooctx.agents.toolset import shapes
 from ooctx.agents.toolset.arguments import checked, exactly
 from ooctx.agents.toolset.reads import TOKENS, WALK, as_token
@@ -13,11 +12,11 @@ from ooctx.agents.toolset.rights import Rights
 from ooctx.agents.toolset.running import Runner
 from ooctx.agents.toolset.shapes import NUMBER, OBJECT, TEXT, Shape, listing, record
 from ooctx.agents.toolset.tool import Json, Tool, ToolResult
-from ooctx.context.notes import NOTE
 from ooctx.errors import PermissionDenied, suggest
 from ooctx.schema.fields import MessageType
 from ooctx.schema.model import EntityType
 from ooctx.store.facade import ContextStore, Transaction
+from ooctx.tokens import FACT, NOTE
 
 _MOST_INLINE = 4000  # characters of schema in one tool; past that, `describe` has them
 

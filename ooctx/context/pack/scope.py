@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ooctx import tokens
-from ooctx.context import facts
 from ooctx.context.pack.request import DEFAULT_DEPTH, PackRequest
 from ooctx.errors import LimitExceeded, NotFound, quote, suggest
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.schema import Schema
+from ooctx.tokens import FACT, check_glob
 
 Snapshots = Callable[[int], Snapshot]
 
@@ -89,11 +89,11 @@ class Scope:
         entities, handoffs = [], []
         for root in roots:
             if isinstance(root, str) and root.startswith("/"):
-                facts.check_glob(root)
+                check_glob(root)
                 if "*" in root:
                     self._start(reach, None).globs.append(root)
                     continue
-                root = tokens.join(facts.FACT, [root])
+                root = tokens.join(FACT, [root])
             token, pin = self._present.schema.locate(root)
             pin = reach.pin if pin is None else pin
             if tokens.prefix_of(token) == tokens.BUILT_IN:

@@ -13,11 +13,10 @@ from ooctx.context.pack.scope import Reach, Scope, Snapshots, Start, pinned
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.model import EntityType, Link
+from ooctx.tokens import NOTE
 
 # How many neighbours along one link are counted before the count becomes "at least".
 COUNTED = 10_000
-
-_NOTE = "ctx.note"
 
 
 class Level(IntEnum):
@@ -119,7 +118,7 @@ class _Walk:
 
     def _vital_notes(self, roots: list[str]) -> list[Record]:
         """The notes of importance 1 on the roots, however many others there are."""
-        snapshot, note = self._snapshot, self._snapshot.schema.types[_NOTE]
+        snapshot, note = self._snapshot, self._snapshot.schema.types[NOTE]
         about = next(link for link in note.links if _is_about(link))
         linked = {token for group in snapshot.lookup(about, roots) for token in group}
         if len(linked) > self._view.window:
@@ -222,4 +221,4 @@ def _is_vital(record: Record) -> bool:
 
 
 def _is_about(link: Link) -> bool:
-    return link.source.prefix == _NOTE and link.relation == "ABOUT"
+    return link.source.prefix == NOTE and link.relation == "ABOUT"

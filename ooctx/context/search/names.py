@@ -23,8 +23,7 @@ from ooctx.schema.text import (
     word_keys,
     words,
 )
-
-ALIAS = "ctx.alias"
+from ooctx.tokens import ALIAS
 
 EXACT = 1.0
 _PUNCTUATION_ASIDE = 0.95

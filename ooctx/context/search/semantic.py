@@ -12,7 +12,7 @@ import textwrap
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import islice
@@ -54,6 +54,7 @@ class Semantic:
     """
 
     model: str | Callable[[Sequence[str]], Any] = "Xenova/all-MiniLM-L6-v2"
+    _: KW_ONLY
     cache: str | os.PathLike[str] | None = None
     least_similarity: float = 0.25
 

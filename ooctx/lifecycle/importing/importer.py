@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from sqlite3 import Error as SpoolError
 from typing import TypeVar
 
-from ooctx.errors import AlreadyExists, Error, LimitExceeded, NotFound, Unavailable
+from ooctx.errors import Error, LimitExceeded, Overtaken, Unavailable
 from ooctx.graph.cache import Cache
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
@@ -19,16 +18,16 @@ from ooctx.graph.stored import StoredSnapshot
 from ooctx.graph.timeline import Timeline
 from ooctx.lifecycle import machines
 from ooctx.lifecycle.draft import Draft, check_size
+from ooctx.lifecycle.importing.agreement import Agreement
 from ooctx.lifecycle.importing.fresh import FreshDraft
-from ooctx.lifecycle.importing.intake import Intake, unique_indexes
+from ooctx.lifecycle.importing.intake import Intake
 from ooctx.lifecycle.importing.merging import merged
 from ooctx.lifecycle.importing.spool import Spool, Spooled
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.shelf import blobs_of
-from ooctx.lifecycle.writer import Overtaken, Writer, retrying
+from ooctx.lifecycle.writer import Writer, retrying
 from ooctx.schema.blobs import detach
-from ooctx.schema.fields import dotted
 from ooctx.schema.model import EntityType
 from ooctx.v1.value_pb2 import Value
 
@@ -38,7 +37,6 @@ BATCH_BYTES = 2**21
 _CHECKED_TOGETHER = 250  # few enough to be gone before the garbage collector looks at them twice
 _CACHE_BYTES = 2**23
 
-Item = TypeVar("Item")
 AnyRow = TypeVar("AnyRow", Row, Spooled)
 
 
@@ -101,6 +99,7 @@ class _Import:
         self._revision = now.revision
         self._undisturbed = now.newer_schema is None  # so what was checked still holds
         self._sources: list[Source] = []
+        self._agreement = Agreement(self._base, spool, self._sources)
         self._moves: dict[int, list[str]] = {}  # the transitions of the rows that change a state
         self._rows: Counter[str] = Counter()
         self._created: Counter[str] = Counter()
@@ -123,9 +122,7 @@ class _Import:
                 self._updated[prefix] += updated
                 self._progress("checking", self._rows.total(), None)
         self._spool.seal()
-        self._check_keys()
-        self._check_links()
-        self._check_unique()
+        self._agreement.check(dict.fromkeys(types))
         self._check_states()
 
     def commit(self, writer: Writer, request: Request) -> None:
@@ -164,55 +161,6 @@ class _Import:
                 raise source.blame(error, row.position) from None
             yield row._replace(data=data)
 
-    def _check_keys(self) -> None:
-        if twice := self._spool.repeated_key():
-            first, second = twice
-            error = AlreadyExists(
-                f"{second.token} is also at {self._place(first)}. Each key may occur once.",
-                token=second.token,
-            )
-            raise self._blame(error, second, self._schema.type_of(second.token).key[0].name)
-
-    def _check_links(self) -> None:
-        for batch in _chunks(self._spool.outward_links()):
-            found = self._base.records([target for target, _, _ in batch])
-            for (target, number, path), record in zip(batch, found, strict=True):
-                if record is None:
-                    row = self._spool.row(number)
-                    error = NotFound(
-                        f"{row.token} links to {target}, which is neither in the store nor in "
-                        "this import. Import it first, or together with this.",
-                        token=target,
-                    )
-                    raise self._blame(error, row, path)
-
-    def _check_unique(self) -> None:
-        if twice := self._spool.repeated_claim():
-            (first, path), (second, _) = twice
-            raise self._taken(self._spool.row(first).token, second, path)
-        for index in (
-            i for prefix in self._rows for i in unique_indexes(self._schema.types[prefix])
-        ):
-            for batch in _chunks(self._spool.claims(index.name)):
-                found = self._base.lookup(index, [key for key, _, _ in batch])
-                for (_, number, token), holders in zip(batch, found, strict=True):
-                    for holder in set(holders) - {token}:
-                        # A holder that changes gives the value up, or it were claimed twice.
-                        leaving = self._spool.find(holder)
-                        if not (leaving and leaving.changed):
-                            raise self._taken(holder, number, dotted(index.path))
-                        self._spool.add_need(number, leaving.id)
-
-    def _taken(self, holder: str, number: int, path: str) -> Error:
-        row, other = self._spool.row(number), self._spool.find(holder)
-        where = f" ({self._place(other)})" if other else ""
-        error = AlreadyExists(
-            f"{holder}{where} already has that {path}, which must be unique, "
-            f"so {row.token} can't have it too.",
-            token=holder,
-        )
-        return self._blame(error, row, path)
-
     def _check_states(self) -> None:
         for batch in _batches(zip(self._spool.updates()), _CHECKED_TOGETHER):
             rows = [row for row in batch if self._schema.type_of(row.token).machine]
@@ -237,7 +185,9 @@ class _Import:
             hidden = self._schema.actions(after.type)
             return [move.name for move in machines.check_moves(view, before, after, (), hidden)]
         except Error as error:
-            raise self._blame(error, row, machines.machine_of(after.type).field.name) from None
+            raise self._agreement.blame(
+                error, row, machines.machine_of(after.type).field.name
+            ) from None
 
     def _commit(self, writer: Writer, request: Request, batch: Sequence[Spooled]) -> None:
         base = self._timeline.present()
@@ -268,23 +218,12 @@ class _Import:
     def _next(self, row: Spooled, before: Record, time: int) -> Record | None:
         return merged(self._schema, before, row.data, row.named, time)
 
-    def _place(self, row: Spooled) -> str:
-        return self._sources[row.source].place(row.position)
-
-    def _blame(self, error: Error, row: Spooled, path: str) -> Error:
-        return self._sources[row.source].blame(error, row.position, path)
-
 
 def _moved(before: Record, after: Record) -> bool:
     machine = after.type.machine
     if machine is None or before.until <= after.time:
         return False
     return machine.state_of(before.values) != machine.state_of(after.values)
-
-
-def _chunks(items: Iterator[Item]) -> Iterator[list[Item]]:
-    while chunk := list(islice(items, BATCH_ROWS)):
-        yield chunk
 
 
 def _batches(groups: Iterable[Sequence[AnyRow]], most: int) -> Iterator[list[AnyRow]]:

@@ -1,5 +1,5 @@
 """The gRPC door. `rpc` wraps every call, and `callers` decides what each may reach."""
 
-from ooctx_servers.grpc.server import Server, serve
+from ooctx_servers.grpc.server import Server
 
-__all__ = ["Server", "serve"]
+__all__ = ["Server"]

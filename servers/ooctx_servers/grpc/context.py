@@ -1,6 +1,7 @@
 """The calls that search, pack and hand over."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ooctx.client import messages
@@ -12,7 +13,7 @@ from ooctx_servers.grpc.paging import Page
 
 def pack(call: Call, request: pb.PackRequest) -> pb.PackResponse:
     store = call.at(request.at)
-    roots, _ = store._roots(list(request.roots))
+    roots, _ = store._roots(list(request.tokens))
     matches, _ = store._roots(list(request.matches))
     settings = _given(request, "budget", "depth", "focus", "since", "format", "tokenizer")
     made = vars(store._pack(PackRequest(roots, via=_via(request), matches=matches, **settings)))
@@ -23,7 +24,7 @@ def pack(call: Call, request: pb.PackRequest) -> pb.PackResponse:
 def handoff(call: Call, request: pb.HandoffRequest) -> pb.HandoffResponse:
     ttl = request.ttl.seconds + request.ttl.nanos / 1e9 if request.HasField("ttl") else None
     result = call.store.handoff(
-        list(request.roots),
+        list(request.tokens),
         request.note,
         via=_via(request),
         focus=request.focus,
@@ -41,16 +42,16 @@ def handoff(call: Call, request: pb.HandoffRequest) -> pb.HandoffResponse:
 
 def search(call: Call, request: pb.SearchRequest) -> Any:
     page = Page(call, request)
-    return _hits(page, page.store.search, request, pb.SearchResponse())
+    return _hits(page, partial(page.store.search, request.text), request, pb.SearchResponse())
 
 
 def resolve(call: Call, request: pb.ResolveRequest) -> Any:
     page = Page(call, request)
-    return _hits(page, page.store.resolve, request, pb.ResolveResponse())
+    return _hits(page, partial(page.store.resolve, request.name), request, pb.ResolveResponse())
 
 
 def _hits(page: Page, look: Callable[..., Any], request: Any, response: Any) -> Any:
-    hits = look(request.text, types=list(request.types), **_given(request, "limit"))
+    hits = look(types=list(request.types), **_given(request, "limit"))
     return page.fill(response, "hits", (pb.Hit(**vars(hit)) for hit in hits[page.start :]))
 
 

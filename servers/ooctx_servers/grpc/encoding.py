@@ -1,16 +1,10 @@
 """Entities and values as Protobuf messages, or as JSON for a caller without generated classes."""
 
 import base64
-import dataclasses
-import enum
 import json
-import math
 from collections.abc import Mapping
-from datetime import date, timedelta
-from decimal import Decimal
 from typing import Any
 
-from google.protobuf.duration_pb2 import Duration
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from ooctx import wire
@@ -18,10 +12,10 @@ from ooctx.client.messages import encode_change
 from ooctx.errors import InvalidEntity
 from ooctx.graph.changes import Change
 from ooctx.graph.record import Record
+from ooctx.jsonable import jsonable
 from ooctx.lifecycle.objects import new_object
 from ooctx.schema.entity import Entity
 from ooctx.schema.fields import Field, Kind, MessageType, dotted
-from ooctx.schema.message import Enum, Message
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
 from ooctx.v1 import common_pb2, value_pb2
@@ -81,40 +75,8 @@ def _only(values: Mapping[str, Any], paths: list[str]) -> dict[str, Any]:
 
 
 def _dumps(value: Any) -> str:
-    return json.dumps(_plain(value), ensure_ascii=False, separators=(",", ":"))
-
-
-def _plain(value: Any) -> Any:
-    """In the forms that the codec takes back."""
-    match value:
-        case Enum():
-            return value._type.names.get(value, int(value))
-        case enum.Enum():
-            return _plain(value.value)
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
-        case None | str() | int() | float():
-            return value
-        case Decimal():
-            return format(value, "f")
-        case date():
-            return value.isoformat()
-        case timedelta():
-            duration = Duration()
-            duration.FromTimedelta(value)
-            return duration.ToJsonString()
-        case bytes():
-            return base64.b64encode(value).decode()
-        case Record() | Entity():
-            about = value if isinstance(value, Record) else value.ctx
-            return {"token": about.token, "version": about.version, "fields": _plain(about.values)}
-        case Message():
-            return _plain(value._codec.values(bytes(value)))
-        case Mapping():
-            return {_plain(key): _plain(each) for key, each in value.items()}
-        case list() | tuple() | set() | frozenset():
-            return list(map(_plain, value))
-    return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    plain = jsonable(value, decimals_as_text=True)
+    return json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
 
 
 class RequestDecoder(wire.Decoder):

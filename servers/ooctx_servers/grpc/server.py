@@ -163,14 +163,6 @@ class Server:
         return server, checks
 
 
-def serve(
-    store: ContextStore, listen: str, ready: Callable[[str], object] = lambda address: None
-) -> None:
-    """Serve until SIGINT or SIGTERM. `ready` is given the address once it is listening."""
-    with Server(store, listen) as server:
-        server.wait(lambda: ready(server.address))
-
-
 def _credentials(tls: Tls) -> grpc.ServerCredentials:
     check_certificates(tls)
     return grpc.ssl_server_credentials(

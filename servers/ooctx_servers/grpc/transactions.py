@@ -52,6 +52,7 @@ class Session:
             raise InvalidEntity("A transaction is `begin`, then steps, then `commit`.")
         if verb == "begin":
             response.begin.FromDatetime(self._begin(request).now)
+            response.repeat = self._transaction._purpose.repeat
         elif verb == "commit":
             self._commit(response, request.commit.return_changes)
         elif verb == "abort":

@@ -37,8 +37,12 @@ def _response(verb: str, call: Call, request: Any, result: Any) -> Any:
     response = METHODS[verb].response()
     if request.options.dry_run:
         response.changes.extend(map(call.encoder.change, result))
-    elif hasattr(response, "result"):
+    elif verb == "call":
         response.result.CopyFrom(call.encoder.value(result))
+    elif verb == "rollback":
+        response.tokens.extend(result)
+    elif verb == "sweep":
+        response.deleted = result
     elif result is not None:
         response.entity.CopyFrom(call.encoder.entity(result))
     response.header.revision = call.store.revision

@@ -1,0 +1,36 @@
+"""The command that follows commits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ooctx.cli.answers import change_rows
+from ooctx.cli.options import Location, located_with
+from ooctx.cli.output import Answer, cell, show
+
+
+@click.command()
+@located_with()
+@click.option("--since", type=click.IntRange(0), help="Start after this revision, and not now.")
+@click.option("--type", "types", multiple=True, help="Changes to entities of this type.")
+@click.option("--token", "tokens", multiple=True, help="Changes to this entity.")
+@click.option("--facts", multiple=True, metavar="GLOB", help="Changes to these facts.")
+@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def watch(location: Location, format: str, **filters: Any) -> None:
+    """Print commits as they happen, until Ctrl-C. As JSON, each is one line.
+
+    \b
+    ooctx watch shop.db --type order
+    """
+    with location.open() as store, store.watch(**filters) as commits:
+        for commit in commits:
+            stamp = (f"Revision {commit.revision}", commit.time, commit.actor, commit.reason)
+            rows = (row for each in commit.changes for row in change_rows([each.token], each))
+            lines = ["  ".join(map(cell, filter(None, stamp)))]
+            lines += ["  " + "  ".join(map(cell, row)).rstrip() for row in rows]
+            show(Answer(commit, lines), format)
+
+
+COMMANDS = [watch]
