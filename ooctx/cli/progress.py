@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ooctx.cli.output import printable
+
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
@@ -12,7 +14,8 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
         return
     from rich import console, progress
 
-    columns = ("{task.description}", progress.BarColumn(), "{task.fields[rows]}")
+    stage_column = progress.TextColumn("{task.description}", markup=False)  # may name a table
+    columns = (stage_column, progress.BarColumn(), "{task.fields[rows]}")
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
         tasks: dict[str, progress.TaskID] = {}
 
@@ -21,7 +24,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
                 for finished in tasks.values():
                     bar.remove_task(finished)
                 tasks.clear()
-                tasks[stage] = bar.add_task(stage, total=total, rows="")
+                tasks[stage] = bar.add_task(printable(stage), total=total, rows="")
             bar.update(tasks[stage], completed=done, rows=f"{done:,} rows" if done else "")
 
         yield show

@@ -44,6 +44,8 @@ class Database:
         """A SQLAlchemy URL, or the path of a SQLite file."""
         url = _url(location)
         on_file = url.get_backend_name() == "sqlite"
+        if not on_file and location.count("@") > 1:  # the rest would be taken for the host
+            raise InvalidEntity("The database's URL is ambiguous. In a password, write @ as %40.")
         self.label = url.database or "" if on_file else addresses.label_of(location)
         self._secrets = [url.password, *url.normalized_query.get("password", ())]
         if on_file and not Path(self.label).is_file():
@@ -86,8 +88,10 @@ class DatabaseTable(Input):
         inspector, name = self._database.inspector, self.name
         with self._database.failures(), warnings.catch_warnings():
             warnings.simplefilter("ignore", exc.SAWarning)  # of types and indexes that it skips
-            table = sql.Table(name, sql.MetaData(), autoload_with=inspector, resolve_fks=False)
+            table = sql.Table(name, sql.MetaData())
+            inspector.reflect_table(table, None, resolve_fks=False)
             references = inspector.get_foreign_keys(name)
+            actions = self._sqlite_actions()
         indexes = [each for each in table.indexes if not any(map(_partial, each.kwargs.items()))]
         unique = [each for each in table.constraints if isinstance(each, sql.UniqueConstraint)]
         uniques = [each.columns.keys() for each in (*unique, *(i for i in indexes if i.unique))]
@@ -108,11 +112,21 @@ class DatabaseTable(Input):
             ForeignKey(
                 ".".join(filter(None, [each["referred_schema"], each["referred_table"]])),
                 dict(zip(each["constrained_columns"], each["referred_columns"], strict=False)),
-                each.get("options", {}).get("ondelete", "").upper(),
+                actions.get(",".join(each["constrained_columns"]))
+                or each.get("options", {}).get("ondelete", "").upper(),
             )
             for each in references
         ]
         return Declared(columns, table.primary_key.columns.keys(), foreign_keys)
+
+    def _sqlite_actions(self) -> dict[str, str]:
+        """SQLAlchemy misses an ON DELETE that stands beside its column."""
+        connection = self._database.connection
+        if connection.dialect.name != "sqlite":
+            return {}
+        query = """SELECT "from", on_delete FROM pragma_foreign_key_list(?)
+                   GROUP BY id HAVING count(*) = 1"""
+        return {row[0]: row[1] for row in connection.exec_driver_sql(query, (self.name,))}
 
     def objects(self) -> Objects:
         declared = self.declared()

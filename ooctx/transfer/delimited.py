@@ -31,6 +31,9 @@ class Delimited(Input):
         for column in (column for column, count in counts.items() if count > 1):
             problem = f"Two columns are called {quote(column)}. Rename one."
             raise self._refusal(problem, self._header.line)
+        if headers.looks_like_a_row(list(counts)):
+            problem = "This looks like a row. Put a line above it that names the columns."
+            raise self._refusal(problem, self._header.line)
         return Declared(dict.fromkeys(counts, DeclaredColumn()))
 
     def objects(self) -> Objects:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
 _SAMPLE = 100  # lines
+_LONGEST_LINE = 100_000  # characters, of which a header is judged
 _VALUE = re.compile(r"\s*[-+]?\d[\d\s.,:/TZ+-]*")
 
 
@@ -22,23 +23,24 @@ class Header(NamedTuple):
     @property
     def spaced(self) -> bool:
         """Where the header has a space after each separator, that space is no part of a cell."""
-        return self.text.count(self.separator + " ") == self.text.count(self.separator) > 0
+        text = self.text.rstrip(self.separator + " \r\n")
+        return text.count(self.separator + " ") == text.count(self.separator) > 0
 
 
 def by_names(file: TextIO, known: Callable[[str], Hashable]) -> Header:
     """The line that names most fields."""
-    lines = enumerate(islice(file, _HEADER_WITHIN), 1)
+    lines = [line[:_LONGEST_LINE] for line in islice(file, _HEADER_WITHIN)]
     filled = [
         Header(mark, number, text)
-        for number, text in lines
+        for number, text in enumerate(lines, 1)
         if text.strip(_SEPARATORS + " \r\n")
         for mark in _SEPARATORS
     ]
 
     def score(header: Header) -> int:
         with suppress(csv.Error):
-            cells = next(csv.reader([header.text[:100_000]], delimiter=header.separator))
-            return len({known(cell.strip().strip('"')) for cell in cells} - {None})
+            cells = next(_reader(lines[header.line - 1 :], header.separator))
+            return len({known(cell.strip()) for cell in cells} - {None})
         return 0
 
     scores = list(map(score, filled))
@@ -71,9 +73,19 @@ def by_layout(file: TextIO) -> Header:
     return Header(mark, line, lines[line - 1])
 
 
+def looks_like_a_row(columns: Sequence[str]) -> bool:
+    """Years and the like may name columns, but hardly the first. Nor does a fraction name one."""
+    fractions = (re.fullmatch(r"-?\d+[.,]\d\d+", column) for column in columns)
+    return bool(_VALUE.fullmatch(columns[0])) or any(fractions)
+
+
+def _reader(lines: Sequence[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
 def _records(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
     """Those that aren't empty, by the line on which each starts."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = _reader(lines, separator)
     found, line = {}, 1
     with suppress(csv.Error):
         for cells in reader:

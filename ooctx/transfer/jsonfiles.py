@@ -66,7 +66,7 @@ def tables_in(source: Source, opener: Opener, *, typed: bool) -> dict[str, JsonT
     """
     found: dict[str, JsonTable | None] = {}
     with _reading(opener, source) as cursor:
-        for name in cursor.members() if cursor.peek() == "{" else ():
+        for name in cursor.members() if cursor.peek() != "[" else ():
             assert name is not None
             if found.get(name):
                 raise Unclear(f"has the key {quote(name)} twice.")

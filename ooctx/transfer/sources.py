@@ -87,7 +87,7 @@ def _open(
         file.seek(0)
         if not start.startswith("[") and (suffix in _ONE_A_LINE or jsonfiles.has_one_a_line(file)):
             return place, jsonfiles.JsonLines(name, source, opener)
-    several = start.startswith("{") and jsonfiles.tables_in(
+    several = not start.startswith("[") and jsonfiles.tables_in(
         source, opener, typed=typed and not choosing
     )
     if several and len(tables := list(filter(None, several.values()))) == 1:

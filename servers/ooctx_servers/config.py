@@ -33,9 +33,14 @@ def _location(text: str, info: ValidationInfo) -> str:
     return text if "://" in text or text == ":memory:" else str(_beside_the_file(text, info))
 
 
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 Name = Annotated[str, Field(min_length=1), AfterValidator(_name)]
 File = Annotated[Path, BeforeValidator(_beside_the_file)]
 Count = Annotated[int, Field(gt=0)]
+Level = Literal["debug", "info", "warning", "error"]
 
 
 class _Table(pydantic.BaseModel, frozen=True, strict=True, extra="forbid"):
@@ -96,7 +101,7 @@ class Tls(_Table, frozen=True):
 
 
 class Log(_Table, frozen=True):
-    level: Literal["debug", "info", "warning", "error"] = "info"
+    level: Annotated[Level, BeforeValidator(_lower_case)] = "info"
     exception_text: bool | None = None
 
 

@@ -44,6 +44,10 @@ def test_a_fault_is_named(tmp_path, text, said):
     assert said in str(refused.value)
 
 
+def test_a_log_level_may_be_in_any_case():
+    assert config.parse('[log]\nlevel = "DEBUG"', Path("server.toml")).log.level == "debug"
+
+
 def test_an_error_quotes_no_value(tmp_path):
     (file := tmp_path / "server.toml").write_text(
         '[namespaces.a]\nurl = "redis://:hunter2@db"\n[keys.k]\nsha256 = "hunter2"'

@@ -73,7 +73,7 @@ class Encoder:
 
     def check_key(self, shape: Shape) -> None:
         for name in () if self._numbers else self._key:
-            if name not in shape.named.split():
+            if name not in shape.names:
                 hint = " Add one, or give --number-rows." if len(self._key) == 1 else ""
                 raise Fault(f"No column holds {name}, which is part of the key.{hint}")
 
@@ -90,7 +90,7 @@ class Encoder:
                 if None in given:
                     raise Fault("It has more cells than the header. Quote any that hold a comma.")
                 shape = self._shape(None, tuple(given), text)
-                if filed_under is None and self._key[0] not in shape.named:
+                if filed_under is None and self._key[0] not in shape.names:
                     self.check_key(shape)
                 key = self._number(shape) if filed_under is None else self._key_from(filed_under)
             except Fault as fault:
@@ -145,7 +145,7 @@ class Encoder:
         return Row(position, data, shape.named)
 
     def _number(self, shape: Shape) -> dict[str, Any]:
-        if self._numbers and self._key[0] not in shape.named.split():
+        if self._numbers and self._key[0] not in shape.names:
             return self._key_from(next(self._numbers))
         return {}
 

@@ -28,7 +28,8 @@ class Shape:
     ) -> None:
         """With `text`, a string is a cell: it may mean "unset", or hold JSON."""
         self.paths = paths
-        self.named = " ".join(dotted(path) for path in paths if path)
+        self.names = [dotted(path) for path in paths if path]
+        self.named = " ".join(self.names)
         self._message = message
         self._wire_class = encoder.schema[message.full_name]._codec.wire_class
         self._columns: list[tuple[int, str, Collection[Any], Convert]] = []

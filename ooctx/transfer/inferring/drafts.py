@@ -15,6 +15,21 @@ ID_WORDS = frozenset(
     {"id", "ids", "key", "code", "no", "nr", "number", "uuid", "guid", "sku", "ref"}
 )
 
+TYPES = {
+    Kind.BOOL: "bool",
+    Kind.INT: "int64",
+    Kind.FLOAT: "double",
+    Kind.BYTES: "bytes",
+    Kind.TIME: "google.protobuf.Timestamp",
+    Kind.DATE: "google.type.Date",
+    Kind.DURATION: "google.protobuf.Duration",
+    Kind.JSON: "google.protobuf.Value",
+}
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 @dataclass(eq=False)
 class Column:
@@ -26,6 +41,9 @@ class Column:
     kind: Kind = Kind.STRING
     type: str = "string"  # unless it is a message or an enum of its own
     why: str = ""  # it has that type
+    doubtful: bool = False  # so `why` is a warning too
+    spells_null: bool = False  # in a way that is unset in this type, but would be text in a string
+    integers: dict[str, str] = field(default_factory=dict)  # by how each is written
     message: Draft | None = None
     members: list[str] = field(default_factory=list)  # of an enum
     options: dict[str, bool | int] = field(default_factory=dict)
@@ -46,8 +64,21 @@ class Column:
 
     @cached_property
     def ids(self) -> list[str | None]:
-        """The values, as a token would hold them."""
+        """The values, as a key of text would hold them."""
         return [None if value in (None, "") else str(value) for value in self.values]
+
+    def ids_as(self, kind: Kind) -> list[str | None]:
+        if kind is not Kind.INT:
+            return self.ids
+        return [each and self.integers.get(each, each) for each in self.ids]
+
+    def settle(self, kind: Kind, why: str = "") -> bool:
+        """True, for a guess to return."""
+        self.kind, self.type, self.why = kind, TYPES[kind], why
+        return True
+
+    def doubt(self, why: str) -> None:
+        self.why, self.doubtful = why, True
 
     def become_text(self, why: str) -> None:
         if self.kind is not Kind.STRING:

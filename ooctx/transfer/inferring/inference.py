@@ -13,10 +13,10 @@ from ooctx.lifecycle.importing.tables import Source
 from ooctx.lifecycle.progress import Progress, reported, silent
 from ooctx.schema.fields import Kind
 from ooctx.transfer import naming, sources
-from ooctx.transfer.inferring import keys, names, scalars, structure, writing
+from ooctx.transfer.inferring import keys, names, numbers, scalars, structure, writing
 from ooctx.transfer.inferring.drafts import Draft
 from ooctx.transfer.inferring.links import Linker
-from ooctx.transfer.inputs import Input
+from ooctx.transfer.inputs import DeclaredColumn, Input
 
 MOST_ROWS = 200_000  # that are read of one table
 MOST_COLUMNS = 1000
@@ -24,7 +24,7 @@ MOST_COLUMNS = 1000
 
 class Inferred(NamedTuple):
     proto: str
-    warnings: list[str]  # of what import will refuse
+    warnings: list[str]
 
 
 class _Row(NamedTuple):
@@ -55,6 +55,13 @@ def infer(
         keys.mark_lookups(draft)
     names.assign(drafts)
     warnings = [f"{draft.name}: {warning}" for draft in drafts for warning in draft.warnings]
+    warnings += [
+        f"{holder.name}.{column.name}: {column.why}"
+        for draft in drafts
+        for holder in draft.messages()
+        for column in holder.columns
+        if column.doubtful
+    ]
     return Inferred(writing.proto(drafts), warnings)
 
 
@@ -75,7 +82,8 @@ def _by_type(found: Sequence[sources.Found]) -> dict[str, list[Input]]:
 def _draft(
     name: str, inputs: Sequence[Input], rules: Rules, progress: Progress
 ) -> tuple[Draft, list[str | None]]:
-    rows, notes, whole, columns = [], [], True, {}
+    rows, notes, whole = [], [], True
+    columns: dict[str, DeclaredColumn] = {}
     for table in inputs:
         declared = table.declared()
         columns |= declared.columns
@@ -92,14 +100,14 @@ def _draft(
     def cells(kinds: Collection[Kind]) -> Iterator[str]:
         for column in spelled:
             texts = {value for row in fields if isinstance(value := row.get(column), str)} - NULLS
-            numbers = Kind.INT in kinds and scalars.could_be_numbers(column, texts)
-            if numbers or (Kind.DATE in kinds and scalars.could_be_times(texts)):
+            numeric = Kind.INT in kinds and numbers.could_be_numbers(column, texts)
+            if numeric or (Kind.DATE in kinds and scalars.could_be_times(texts)):
                 yield from texts
 
     spelling = replace(rules.spelling(), usual_mark=inputs[0].usual_mark, cells=cells)
     try:
         draft = structure.message(fields, spelling, columns, text=any(t.text for t in inputs))
-    except scalars.UnclearNumber as error:
+    except numbers.UnclearNumber as error:
         column = error.column.spelled
         row = next((row for row in rows if row.fields.get(column) == error.value), rows[0])
         source = replace(row.source, columns={column: column})

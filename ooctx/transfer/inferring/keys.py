@@ -125,7 +125,7 @@ def _may_be_key(column: Column) -> bool:
 
 
 def _apart(key: Sequence[Column], rows: int) -> bool:
-    return len(set(zip(*(column.ids for column in key), strict=True))) == rows
+    return len(set(zip(*(column.ids_as(column.kind) for column in key), strict=True))) == rows
 
 
 def _added(draft: Draft, values: list[object]) -> Column:

@@ -20,7 +20,7 @@ _ENOUGH_TO_TELL = 3  # distinct values
 class Linker:
     def __init__(self, drafts: Sequence[Draft]) -> None:
         self._drafts = drafts
-        self._keys = cache(lambda draft: _ids(draft.key))
+        self._keys = cache(lambda draft: _ids(draft.key, draft))
 
     def run(self) -> None:
         for draft in self._drafts:
@@ -84,7 +84,7 @@ class Linker:
 
     def _hinted(self, draft: Draft, column: Column, target: Draft) -> bool:
         """Small numbers are the keys of every table, so they need a hint from the name too."""
-        ids = _ids([column])
+        ids = _ids([column], target)
         if not ids or not ids <= self._keys(target):
             return False
         if target is draft and _TO_ITS_OWN_KIND.search(bare(column.spelled)):
@@ -108,21 +108,22 @@ class Linker:
         """Unless less than the `least` share of its values are keys of the target."""
         pairs = list(zip(columns, target.key, strict=True))
         free = [column for column in columns if not column.link]
-        ids, keys = _ids(columns), self._keys(target)
         if not free or not all(_fits(column, part) for column, part in pairs):
             return None
+        ids, keys = _ids(columns, target), self._keys(target)
         if columns[0].label == "" and len(columns) == 1 and target.key[0].kind is Kind.INT:
             ids -= {("0",)} - keys  # which makes no edge
         missing = len(ids - keys)
         if target.whole and (missing > (1 - least) * len(ids) or (least == 1 and not ids)):
             return None
         for column, part in pairs:
+            column.doubtful = False
             if part.kind is Kind.INT:
                 column.kind, column.type, column.why = Kind.INT, part.type, ""
             else:
                 column.become_text(f"Text, like the key of {target.name}.")
         column = free[-1]
-        if column.label == "" and column.kind is Kind.INT and "0" in column.ids:
+        if column.label == "" and column.kind is Kind.INT and "0" in column.ids_as(Kind.INT):
             zero_is_an_id = len(columns) > 1 or ("0",) in keys
             column.label = "optional" if zero_is_an_id else ""
         weak = bool(missing) and (target.whole or least > 0)
@@ -146,8 +147,9 @@ class Linker:
                     column.notes.append(f"Weak, since {link.target.name} links back.")
 
 
-def _ids(columns: Sequence[Column]) -> set[tuple[str, ...]]:
-    rows = zip(*(column.ids for column in columns), strict=True)
+def _ids(columns: Sequence[Column], target: Draft) -> set[tuple[str, ...]]:
+    pairs = zip(columns, target.key, strict=True)
+    rows = zip(*(column.ids_as(part.kind) for column, part in pairs), strict=True)
     return {tuple(map(str, row)) for row in set(rows) if None not in row}
 
 
@@ -158,6 +160,6 @@ def _fits(column: Column, key: Column) -> bool:
         return True
     if column.options.get("key") and column.kind is Kind.STRING:
         return False  # others may link to it as text
-    return key.kind is Kind.STRING or all(
-        re.fullmatch("0|-?[1-9][0-9]{0,17}", each) for each in column.ids if each is not None
-    )
+    if key.kind is Kind.STRING:
+        return not column.spells_null
+    return all(re.fullmatch("0|-?[1-9][0-9]{0,17}", str(v)) for v in column.values if v is not None)

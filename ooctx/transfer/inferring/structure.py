@@ -60,7 +60,7 @@ def _guess(column: Column, spelling: Spelling, text: bool, depth: int) -> None:
         else:
             column.kind, column.type = Kind.JSON, "google.protobuf.Struct"
     elif any(item is None or isinstance(item, list | dict) for item in items):
-        scalars.settle(column, Kind.JSON, "Its values have no one shape.")
+        column.settle(Kind.JSON, "Its values have no one shape.")
     else:
         scalars.guess(column, spelling, text=text and not many)
 

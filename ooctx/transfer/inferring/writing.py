@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from betterproto2.casing import snake_case
 
+from ooctx.errors import InvalidEntity, quote
 from ooctx.transfer.inferring.drafts import Column, Draft, Link
 from ooctx.transfer.inferring.names import spelled_out
 from ooctx.transfer.naming import words
@@ -112,6 +113,9 @@ def _comment(sentences: Iterable[str], indent: str) -> list[str]:
 
 
 def _string(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise InvalidEntity(f"The column {quote(text)} has NUL or isn't valid Unicode. Rename it.")
+
     def escape(match: re.Match[str]) -> str:
         plain = match[0].isprintable() and match[0] not in '"\\'
         return match[0] if plain else "".join(f"\\{byte:03o}" for byte in match[0].encode())

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import pytest
+
+import ooctx
+from ooctx.lifecycle.importing.rows import Rules
+from ooctx.transfer.files import import_files
+from ooctx.transfer.inferring.inference import infer
+
+
+@pytest.fixture
+def adopt(tmp_path, monkeypatch):
+    """Infers a schema from files, or from contents by name, and imports them into a new store."""
+    monkeypatch.chdir(tmp_path)
+    stores = []
+
+    def adopt(files, tables=None, **rules):
+        for name, content in files.items() if isinstance(files, dict) else ():
+            Path(name).write_bytes(content.encode())
+        given = [(None, name) for name in files]
+        Path("inferred.proto").write_bytes(
+            infer(given, Rules(**rules), tables=tables).proto.encode()
+        )
+        stores.append(store := ooctx.open(":memory:", ooctx.load("inferred.proto")))
+        import_files(store, given, Rules(**rules), tables=tables)
+        return store
+
+    yield adopt
+    for store in stores:
+        store.close()

@@ -1,0 +1,71 @@
+"""The commands of docs/import.md, as someone types them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ooctx
+from tests.cli.conftest import Shell
+
+MANUAL = (Path(__file__).parents[2] / "docs/import.md").read_text("utf-8")
+
+
+@pytest.fixture
+def sh(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", MANUAL, re.DOTALL):
+        Path(name).write_text(text, "utf-8")
+    return Shell()
+
+
+def test_the_manual_s_first_steps(sh):
+    (steps, *_), (shown,) = (re.findall(f"```{k}\n(.*?)```", MANUAL, re.S) for k in ("sh", "proto"))
+    printed = [sh.text(line.removeprefix("ooctx ")) for line in steps.splitlines()]
+    assert shown in Path("shop.proto").read_text("utf-8")
+    assert printed[3].split()[:5] == ["name", "spent", "Ann", "Lee", "24.90"]
+    sh.text("init copy.db --schema shop.proto")
+    sh.text("import copy.db out/order.csv out/customer.csv")
+    with ooctx.open("shop.db") as one, ooctx.open("copy.db") as other:
+        assert one.get("order:2").ctx.values == other.get("order:2").ctx.values
+
+
+def test_an_unquoted_comma_writes_nothing(sh):
+    sh.text("infer customers.csv -o shop.proto")
+    sh.text("init shop.db --schema shop.proto")
+    Path("a=b.csv").write_text("id,name\n1,Bo\n2,Lee, Ann\n")
+    assert "a=b.csv, line 3: It has 3 cells" in sh.refusal("import shop.db customer=a=b.csv")
+    assert "named like 'a=b'" in sh.refusal("import shop.db a=b.csv")
+    with ooctx.open("shop.db") as store:
+        assert store.revision == 1
+
+
+def test_infer_replaces_no_file_and_prints_only_the_schema(sh):
+    assert "there already" in sh.refusal("infer customers.csv -o orders.csv")
+    Path("hits.csv").write_text("ms\n5\n5\n")
+    result = sh.run("infer PageView=hits.csv")
+    Path("hits.proto").write_text(result.stdout)
+    assert "page_view" in ooctx.load("hits.proto").types
+    assert "--number-rows" in result.stderr
+
+
+def test_an_export_of_the_past(sh):
+    for line in ("infer customers.csv -o s.proto", "init s.db --schema s.proto"):
+        sh.text(line)
+    sh.text("import s.db customers.csv")
+    assert "0 entities, as of revision 1" in sh.text("export s.db out --at 1 --type customer")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs a pseudo-terminal")
+def test_a_terminal_shows_progress(sh):
+    sh.text("infer customers.csv -o shop.proto")
+    sh.text("init shop.db --schema shop.proto")
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "ooctx", "import", "shop.db", "customers.csv"]
+    subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    shown = os.read(screen, 2**16)
+    os.close(screen), os.close(terminal)
+    assert re.search(rb"writing.*2 rows", shown)
