@@ -94,7 +94,8 @@ class DatabaseTable(Input):
             actions = self._sqlite_actions()
         indexes = [each for each in table.indexes if not any(map(_partial, each.kwargs.items()))]
         unique = [each for each in table.constraints if isinstance(each, sql.UniqueConstraint)]
-        uniques = [each.columns.keys() for each in (*unique, *(i for i in indexes if i.unique))]
+        uniques = [each.columns.keys() for each in unique]
+        uniques += [each.columns.keys() for each in indexes if each.unique]
         indexed = [each.columns.keys() for each in indexes]
         columns = {
             column.name: DeclaredColumn(

@@ -1,6 +1,7 @@
 """Opens files and databases, as the tables that they hold."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -117,7 +118,8 @@ def _text(name: str, path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         file = path.open(encoding=encoding, newline="")
     except OSError as error:
-        raise NotFound(f"Can't read {name}: {error.strerror}.") from None
+        shown = re.sub("(?<=..):.*@", ":***@", name)  # it may be a mistyped URL
+        raise NotFound(f"Can't read {shown}: {error.strerror}.") from None
     except LookupError:
         raise InvalidEntity(f"There is no text encoding {quote(encoding)}.") from None
     with file:

@@ -172,6 +172,7 @@ def test_a_missing_file_is_not_made(adopt, tmp_path):
         "postgresql://ann:x@hunter2@127.0.0.1:{port}/db",
         "postgresql://ann:x/hunter2@127.0.0.1:{port}/db",
         "postgresql://ann:hunter2/db",
+        "postgresql//ann:hunter2@127.0.0.1:{port}/db",
         "postgresql+nodriver://ann:hunter2@127.0.0.1:{port}/db",
         "mysql://ann:hunter2@127.0.0.1:{port}/db",
     ],

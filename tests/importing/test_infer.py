@@ -293,11 +293,13 @@ def test_composite_keys_and_links_to_them(adopt):
             "orders.csv": "id\n0\n1\n",
             "lines.csv": "order_id,line_no,note\n0,0,a\n0,1,b\n1,1,c\n",
             "claims.csv": "claim_id,line_no,order_id\n5,0,0\n",
+            "tries.csv": "order,claim,attempt,score\n0,5,1,7\n0,5,2,7\n1,5,1,7\n",
             "prices.csv": "sku,day,price\nA,2026-03-04,1\nA,2026-03-05,2\nB,2026-03-04,1\n",
         }
     )
     claim = store.get("claim:5")
     assert (claim.line.note, claim.order.id, claim.line.order.id) == ("a", 0, 0)
+    assert len(store.get("order:0").tries) == 2
     assert store.get("price:A/2026-03-05").price == 2
 
 
@@ -333,6 +335,7 @@ def test_ids_as_pandas_writes_them_still_link(adopt):
         (["1.5", "2", "n/a"], "Text, since 'n/a' is no number."),
         (["2026-03-04", "soon"], "Text, since 'soon' is no date."),
         (["$5.00", "$1,200.00"], "Text, since '$5.00' is more than a number."),
+        (["03/04/2026"], "Import needs --date-order dmy or mdy, to read '03/04/2026'."),
         (["46085"], "Perhaps a spreadsheet's count of days. If so, save it as dates."),
     ],
 )

@@ -83,6 +83,7 @@ class Column:
     def become_text(self, why: str) -> None:
         if self.kind is not Kind.STRING:
             self.kind, self.type, self.why, self.members = Kind.STRING, "string", why, []
+            self.doubtful = False
             self.options.pop("decimal", None)
 
 

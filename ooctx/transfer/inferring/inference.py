@@ -113,6 +113,8 @@ def _draft(
         source = replace(row.source, columns={column: column})
         raise source.blame(InvalidEntity(str(error)), row.position, column) from None
     draft.name, draft.notes, draft.whole, draft.declared = name, notes, whole, declared
+    if not whole:
+        draft.warnings.append("Not all its rows were read, and the rest may not fit.")
     draft.tables = [table.name for table in inputs]
     return draft, [row.filed_under for row in rows]
 

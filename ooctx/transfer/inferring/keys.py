@@ -5,11 +5,11 @@ from itertools import combinations
 
 from ooctx.lifecycle.importing.cells import bare
 from ooctx.schema.fields import Kind
-from ooctx.transfer.inferring.drafts import Column, Draft
+from ooctx.transfer.inferring.drafts import Column, Draft, word_set
 from ooctx.transfer.naming import singular, words
 
 _KINDS = (Kind.STRING, Kind.INT, Kind.ENUM, Kind.DATE, Kind.TIME)
-_SERIAL = {"line", "position", "sequence", "seq", "index", "version", "revision", "year", "month"}
+_SERIAL = word_set("line position sequence seq index version revision attempt year month week term")
 _AMONG_THE_FIRST = 6  # columns, which are tried together
 _LONGEST = 200  # characters
 _PROSE = {"description", "note", "comment", "summary", "body", "text", "title", "subject"}
@@ -87,7 +87,9 @@ def _candidates(
     first = draft.columns[:_AMONG_THE_FIRST]
     serial = [c for c in first if c.words[-1] in _SERIAL or c.kind in (Kind.DATE, Kind.TIME)]
     foreign = [c for c in ids if c not in own and any(_names_own_id(c, o) for o in others)]
-    parts = [column for column in draft.columns if column in ids or column in serial]
+    names = {bare(other.name) for other in others}
+    foreign += [column for column in first if bare(column.spelled) in names]
+    parts = [column for column in draft.columns if column in {*ids, *serial, *foreign}]
     yield from ([column] for column in own)
     if own and _is_the_id(own[0], draft):
         yield from ([own[0], other] for other in parts if other is not own[0])

@@ -118,19 +118,24 @@ def _times(column: Column, values: list[Any], spelling: Spelling, text: bool) ->
     if not all(isinstance(value, str) for value in values) or not could_be_times(values):
         return False
     moments, either = [], replace(spelling, date_order="dmy")
+    unclear = ""
     for value in map(str.strip, values):
         try:
             moments.append(spelling.moment(value))
         except Unclear:
             moments.append(either.moment(value))
-            column.notes[:] = [f"Import needs --date-order dmy or mdy, to read {quote(value)}."]
+            unclear = unclear or value
         except ValueError:
             column.why = f"Text, since {quote(value)} is no date in the order that was given."
             return False
     if not any(":" in value for value in values) and all(m.time() == time() for m in moments):
-        return column.settle(Kind.DATE)
-    naive = any(moment.tzinfo is None and moment.time() != time() for moment in moments)
-    return column.settle(Kind.TIME, "Read as UTC, unless import is given --timezone." * naive)
+        column.settle(Kind.DATE)
+    else:
+        naive = any(moment.tzinfo is None and moment.time() != time() for moment in moments)
+        column.settle(Kind.TIME, "Read as UTC, unless import is given --timezone." * naive)
+    if unclear:
+        column.doubt(f"Import needs --date-order dmy or mdy, to read {quote(unclear)}.")
+    return True
 
 
 def _opaque(column: Column, values: list[Any], spelling: Spelling, text: bool) -> bool:
