@@ -28,9 +28,9 @@ def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
     """
     from ooctx_servers import config as configs
     from ooctx_servers import logs
-    from ooctx_servers.gate import Gate
     from ooctx_servers.http import Keeper
     from ooctx_servers.web import Inspector
+    from ooctx_servers.web.gate import ReadingGate
     from ooctx_servers.web.relay import Relay
 
     formatter = logs.start()
@@ -42,7 +42,7 @@ def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
             with suppress(ooctx.PermissionDenied):  # the page will ask for a key
                 keeper.admit(None)
         else:
-            keeper = running.enter_context(Gate(store, config, namespace=namespace))
+            keeper = running.enter_context(ReadingGate(store, config, namespace=namespace))
             logs.configure(formatter, keeper)
         server = Inspector(keeper, listen)
         click.echo(f"Listening on {server.url}")

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 import ooctx
 from ooctx.cli import main
-from ooctx_servers import config, keys
+from ooctx_servers import config, keys, logs
 from ooctx_servers.gate import Gate
 from ooctx_servers.grpc import Server
 from ooctx_servers.web import Inspector, routes
@@ -226,7 +226,7 @@ def command(*words):
 
 
 @pytest.mark.parametrize("remote", [False, True])
-def test_the_command_needs_no_app_for_a_store_with_hooks(schema, tmp_path, closing, remote):
+def test_the_command_loads_no_app_for_a_store_with_hooks(schema, tmp_path, closing, remote):
     @schema.extend
     class Shipper(schema.Shipper):
         def on_create(self):
@@ -237,13 +237,17 @@ def test_the_command_needs_no_app_for_a_store_with_hooks(schema, tmp_path, closi
     revision = store.revision
     if remote:
         location = f"grpc://{closing(Server(store, '127.0.0.1:0')).address}"
-    with command(location) as site:
+    (tmp_path / "app.py").write_text("raise SystemExit")
+    (tmp_path / "server.toml").write_text("" if remote else '[namespaces.default]\napp = "app.py"')
+    with command(location, "--config", tmp_path / "server.toml") as site:
         assert "main.js" in get(site.url).text
         assert post(site, "entity", token="shipper:1").json()["label"] == "Hooked"
     assert store.revision == revision
 
 
-def test_the_command_refuses_plainly(shop, tmp_path):
+def test_the_command_refuses_plainly(shop, tmp_path, monkeypatch):
+    for name in ("start", "configure"):  # they would take over this process's logging
+        monkeypatch.setattr(logs, name, lambda *_: None)
     with_keys(file := tmp_path / "server.toml")
     for words, says in (
         ([tmp_path / "typo.db"], "typo.db"),

@@ -14,6 +14,7 @@ export function place(columns, gap) {
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of columns) stack(column, column.map(between));
   }
+  for (const column of columns) stack(column, column.map(inLine));
   const boxes = columns.flat();
   const top = Math.min(...boxes.map((box) => box.y - box.height / 2));
   let left = MARGIN;
@@ -32,16 +33,17 @@ function mean(boxes) {
   return boxes.reduce((sum, box) => sum + box.y, 0) / boxes.length;
 }
 
-/** A label keeps to the side where its edges fan out, or else to the end with fewer edges. */
 function between(box) {
   const sides = [box.before, box.after].filter((side) => side.length);
-  if (box.label) {
-    const fan = sides.find((side) => side.length > 1);
-    if (fan) return mean(fan);
-    const [left, right] = [box.before[0].after.length, box.after[0].before.length];
-    if (left !== right) return mean(left < right ? box.before : box.after);
-  }
   return sides.length ? sides.reduce((sum, side) => sum + mean(side), 0) / sides.length : box.y;
+}
+
+/** A label keeps to the side where its edges fan out, and a chain runs straight. */
+function inLine({ label, before, after, y }) {
+  const fan = label && [before, after].find((side) => side.length > 1);
+  if (fan) return mean(fan);
+  if (before.length === 1 && before[0].after.length === 1) return before[0].y;
+  return label && after[0].before.length === 1 ? after[0].y : y;
 }
 
 /** Orders a column by its neighbours on one side. */

@@ -11,7 +11,11 @@ import { empty, field, heading, panel, slot } from "../parts/states.js";
 
 export async function query(params) {
   const box = { name: "text", rows: 4, spellcheck: "false", required: true, autofocus: true };
-  const text = h("textarea", { ...box, "aria-label": "Query", onkeydown }, params.text);
+  const text = h(
+    "textarea",
+    { ...box, "aria-label": "Query", placeholder: "MATCH … RETURN …", onkeydown },
+    params.text,
+  );
   const form = h(
     "form.panel.controls",
     { onsubmit },
