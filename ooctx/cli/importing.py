@@ -170,7 +170,7 @@ def export(
         made = exporting.export(past, folder, format, types, progress)
     table = Table(["file", "entities"], [[str(folder / name), n] for name, n in made.files.items()])
     total = counted(sum(made.files.values()), "entity", "entities")
-    show(Answer(made, [table, f"{total}, as of revision {made.revision}."]), "table")
+    show(Answer(made, [table, f"{total}, as of revision {made.revision}."]), "text")
 
 
 COMMANDS = [infer, import_, export]

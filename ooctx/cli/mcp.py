@@ -60,7 +60,8 @@ def mcp(
     from ooctx_servers import config as configs
     from ooctx_servers.mcp import mcp_server, serve_stdio
 
-    taken = configs.load(config).role(role) if config and role else None
+    settings = configs.load(config) if config else configs.Config()
+    taken = settings.role(role) if role else None
 
     def tools_for(store: ooctx.ContextStore) -> Tools:
         return ooctx.agents.tools(store.as_role(taken, values) if taken else store, budget=budget)
@@ -68,7 +69,7 @@ def mcp(
     if listen or (config and not role):
         _through_gate(location, config, listen, tools_for, has_role=bool(role))
     else:
-        with location.open() as store:
+        with location.open(**settings.store.arguments()) as store:
             serve_stdio(mcp_server(tools_for(store)))
 
 

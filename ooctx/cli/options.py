@@ -35,8 +35,9 @@ class Location:
     namespace: str
     actor: str
 
-    def open(self) -> Any:
-        return ooctx.open(self.url, self.schema(), namespace=self.namespace, actor=self.actor)
+    def open(self, **options: Any) -> Any:
+        options |= {"namespace": self.namespace, "actor": self.actor}
+        return ooctx.open(self.url, self.schema(), **options)
 
     def schema(self) -> ooctx.Schema | None:
         """The app's, if opening with it would neither make a store nor change its schema."""

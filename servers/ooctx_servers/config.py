@@ -1,8 +1,10 @@
 """The server's TOML file, which every door reads alike."""
 
+import dataclasses
 import json
 import re
 import tomllib
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,9 +12,12 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from ooctx import query
 from ooctx.access.role import Role
+from ooctx.context.search.semantic import Semantic
 from ooctx.errors import Error, InvalidEntity, quote, suggest
 from ooctx.lifecycle.requests import check_text
+from ooctx.store.housekeeping import CheckpointPolicy
 
 
 def _name(text: str) -> str:
@@ -37,6 +42,27 @@ def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _made(cls: Any) -> BeforeValidator:
+    """Reads a table as the arguments of a dataclass, which checks their values."""
+
+    def make(table: Any) -> Any:
+        if not isinstance(table, dict):
+            raise ValueError("Input should be a table")
+        _check_keys(table, [field.name for field in dataclasses.fields(cls)])
+        try:
+            return cls(**table)
+        except InvalidEntity as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(make)
+
+
+def _check_keys(table: Iterable[str], known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise ValueError(f"There is no key {quote(key)}. {suggest(key, known)}")
+
+
 Name = Annotated[str, Field(min_length=1), AfterValidator(_name)]
 File = Annotated[Path, BeforeValidator(_beside_the_file)]
 Count = Annotated[int, Field(gt=0)]
@@ -47,9 +73,7 @@ class _Table(pydantic.BaseModel, frozen=True, strict=True, extra="forbid"):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _only_known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"There is no key {quote(key)}. {suggest(key, cls.model_fields)}")
+        _check_keys(given if isinstance(given, dict) else (), cls.model_fields)
         return given
 
 
@@ -105,11 +129,33 @@ class Log(_Table, frozen=True):
     exception_text: bool | None = None
 
 
+class SemanticTable(_Table, frozen=True):
+    model: str | None = None
+    cache: File | None = None
+    least_similarity: float | None = None
+
+
+class Store(_Table, frozen=True):
+    """Arguments of `ooctx.open`, for every namespace that the server opens."""
+
+    cache_bytes: Count | None = None
+    limits: Annotated[Any, _made(query.Limits)] = None
+    checkpoints: Annotated[Any, _made(CheckpointPolicy)] = None
+    semantic: SemanticTable | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        if self.semantic:
+            given["semantic"] = Semantic(**self.semantic.model_dump(exclude_unset=True))
+        return given
+
+
 class Config(_Table, frozen=True):
     roles: dict[Name, RoleTable] = {}
     keys: dict[Name, Key] = {}
     namespaces: dict[Name, Namespace] = {}
     limits: Limits = Limits()
+    store: Store = Store()
     tls: Tls | None = None
     log: Log = Log()
 

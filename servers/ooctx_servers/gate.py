@@ -147,7 +147,8 @@ class Gate:
                 if not isinstance(source, ContextStore):
                     own = table.app or app
                     schema = schema_of(own.resolve()) if own else None
-                    source = opening.open(source, schema, namespace=name, actor=actor)
+                    options = self.config.store.arguments()
+                    source = opening.open(source, schema, namespace=name, actor=actor, **options)
                     self._opened.enter_context(source)
                 elif table.app or name != self._namespace:
                     raise InvalidEntity("It needs a `store`, since the server was given no URL.")

@@ -53,9 +53,9 @@ def shop(tmp_path):
     with ooctx.open(tmp_path / "shop.db", load_app(tmp_path / "app.py")) as store:
         store.import_rows(
             {
-                "customer": [{"id": "C-1", "tax_id": "TX-4471"}, {"id": "C-2"}],
+                "customer": [{"id": "123", "tax_id": "TX-4471"}, {"id": "C-2"}],
                 "order": [
-                    {"id": "#1 a", "customer_id": "C-1", "total": 8},
+                    {"id": "#1 a", "customer_id": "123", "total": 8},
                     {"id": "2", "customer_id": "C-2"},
                 ],
             }
@@ -111,7 +111,7 @@ def test_it_offers_the_same_tools_with_hints_and_entities_as_resources(shop):
             uris = {each.name: each.uri for each in (await client.list_resources()).resources}
             assert uris.keys() == {
                 "schema",
-                "customer:C-1",
+                "customer:123",
                 "customer:C-2",
                 "order:2",
                 *MINE.values(),
@@ -160,10 +160,10 @@ def test_approval_is_asked_of_the_hosts_user(shop, mode, answer, meanwhile, says
     assert shop.get(MINE["token"]).total == total
 
 
-@pytest.mark.parametrize("role", ["--role support --param me=C-1", ""])
+@pytest.mark.parametrize("role", ["--role support --param me=123", ""])
 def test_stdio_takes_a_role_or_a_key(shop, tmp_path, monkeypatch, role):
     if not role:
-        key = keys.create(tmp_path / "server.toml", "ann", role="support", params={"me": "C-1"})
+        key = keys.create(tmp_path / "server.toml", "ann", role="support", params={"me": "123"})
         monkeypatch.setenv("OOCTX_API_KEY", key)
     words = f"-m ooctx mcp shop.db --app app.py --config server.toml {role}"
     command = StdioServerParameters(
@@ -196,7 +196,7 @@ def test_the_command_serves_http_until_it_is_told_to_stop(shop, tmp_path):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_each_key_has_its_role_until_it_is_revoked(shop, tmp_path, mode):
     config = tmp_path / "server.toml"
-    ann = keys.create(config, "ann", role="support", params={"me": "C-1"})
+    ann = keys.create(config, "ann", role="support", params={"me": "123"})
     owner = keys.create(config, "owner", role=None)
 
     async def talk(url):

@@ -34,6 +34,8 @@ KEY = f'[keys.k]\nsha256 = "{"a" * 64}"\nactor = "k"\n'
         (KEY + 'role = "x"', "keys.k.role: There is no role 'x'"),
         (KEY + "full_rights = true\n[namespaces.eu]", "keys.k.namespace: There is no namespace"),
         (f"{KEY}full_rights = true\n{KEY.replace('.k', '.j')}full_rights = true", "'k' has it too"),
+        ("[store]\nlimits = {hop = 4}", "store.limits: There is no key 'hop'. Did you mean hops?"),
+        ("[store]\ncheckpoints = {keep = 0}", "store.checkpoints: `keep` is a whole number"),
         ("[roles\n", "not valid TOML"),
     ],
 )
@@ -126,3 +128,18 @@ def test_the_manual_shows_a_valid_file_and_names_every_setting():
     assert (limits.calls_per_second, limits.open_streams) == (1000, 20)
     tables = (config.Config, config.Limits, config.Tls, config.Log, config.Namespace)
     assert [name for table in tables for name in table.model_fields if name not in manual] == []
+
+
+def test_the_store_table_reaches_the_stores_that_are_opened(tmp_path, schema):
+    ooctx.open(tmp_path / "shop.db", schema).close()
+    (file := tmp_path / "server.toml").write_text(
+        "[store]\nlimits = {rows = 1}\ncheckpoints = {threshold = 0.1}\ncache_bytes = 9999"
+    )
+    with Gate(tmp_path / "shop.db", file) as gate:
+        store = gate.admit(None).store
+        store.save(schema.Shipper(id=1))
+        assert len(store.checkpoints()) == 1
+        with pytest.raises(ooctx.LimitExceeded, match="more than 1 rows"):
+            store.query("UNWIND [1, 2] AS n RETURN n")
+    semantic = config.parse('store.semantic = {cache = "v"}', file).store.arguments()["semantic"]
+    assert semantic == ooctx.Semantic(cache=tmp_path / "v")
