@@ -21,7 +21,7 @@ from ooctx.store.batch import Batch
 from ooctx.tokens import TokenOf, check_glob
 
 if TYPE_CHECKING:
-    from networkx import MultiDiGraph
+    from ooctx.graph.network import Graph
 
 E = TypeVar("E", bound=Entity)
 Moment = int | datetime | str  # a revision, a time or the name of a checkpoint
@@ -42,7 +42,7 @@ class Reading(ABC):
         return self._snapshot().now
 
     @property
-    def graph(self) -> "MultiDiGraph[str]":
+    def graph(self) -> "Graph":
         """A read-only NetworkX view of the store as it is now. Its nodes are tokens."""
         from ooctx.graph.network import view
 

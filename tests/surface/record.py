@@ -29,9 +29,14 @@ MODULES = [
     "ooctx.generated",
     "ooctx_servers.grpc",
 ]
-OTHERS = [("ooctx_servers.gate", "Gate"), ("ooctx_servers.mcp", "mcp_server")]
+OTHERS = [
+    ("ooctx.graph.network", "Graph"),
+    ("ooctx_servers.gate", "Gate"),
+    ("ooctx_servers.mcp", "mcp_server"),
+]
 # The rest of these serves the engine or the other doors.
 ONLY = {
+    "ooctx.graph.network.Graph": ["write_graphml"],
     "ooctx.Schema": ["extend"],
     "ooctx_servers.gate.Gate": ["close"],
     "ooctx_servers.grpc.Server": ["address", "start", "stop", "url", "wait"],
