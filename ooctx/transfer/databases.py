@@ -3,10 +3,11 @@
 import re
 import sqlite3
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,10 @@ _KINDS = {  # subclasses first
     sql.LargeBinary: Kind.BYTES,
     sql.JSON: Kind.JSON,
 }
+_PARTS = {  # tables that only hold what another one shows
+    "sqlite": "SELECT name FROM pragma_table_list WHERE type = 'shadow'",
+    "postgresql": "SELECT relname FROM pg_class WHERE relispartition AND pg_table_is_visible(oid)",
+}
 
 
 class Database:
@@ -53,14 +58,28 @@ class Database:
         with self.failures():
             self.connection = _sqlite(Path(self.label)) if on_file else _server(url)
             self.inspector = sql.inspect(self.connection)
+        self._cursors = ExitStack()  # a refused row leaves one open
 
-    def tables(self, *, views: bool) -> dict[str, "DatabaseTable"]:
+    def tables(self, *, everything: bool) -> dict[str, "DatabaseTable"]:
+        """With `everything`, also views, and the parts of other tables."""
+        dialect = self.connection.dialect.name
         with self.failures():
-            names = self.inspector.get_table_names()
-            names = sorted(names + (self.inspector.get_view_names() if views else []))
-        return {name: DatabaseTable(self, name) for name in names}
+            names = set(self.inspector.get_table_names())
+            if everything:
+                names.update(self.inspector.get_view_names())
+                if dialect == "postgresql":
+                    names.update(self.inspector.get_materialized_view_names())
+            elif dialect in _PARTS:
+                names -= set(self.connection.exec_driver_sql(_PARTS[dialect]).scalars())
+        return {name: DatabaseTable(self, name) for name in sorted(names)}
+
+    def rows(self, query: sql.Select[Any]) -> Iterator[Sequence[Any]]:
+        with self.failures():
+            found = self.connection.execute(query, execution_options={"yield_per": _ROWS_AT_ONCE})
+            yield from self._cursors.enter_context(found)
 
     def close(self) -> None:
+        self._cursors.close()
         self.connection.close()
 
     @contextmanager
@@ -88,37 +107,39 @@ class DatabaseTable(Input):
         inspector, name = self._database.inspector, self.name
         with self._database.failures(), warnings.catch_warnings():
             warnings.simplefilter("ignore", exc.SAWarning)  # of types and indexes that it skips
-            table = sql.Table(name, sql.MetaData())
-            inspector.reflect_table(table, None, resolve_fks=False)
+            described = inspector.get_columns(name)
+            key = inspector.get_pk_constraint(name)["constrained_columns"]
+            indexes = [each for each in inspector.get_indexes(name) if not _partial(each)]
+            uniques = [each["column_names"] for each in indexes if each["unique"]]
+            with suppress(NotImplementedError):  # where a dialect lists them as indexes
+                uniques += [[*c["column_names"]] for c in inspector.get_unique_constraints(name)]
             references = inspector.get_foreign_keys(name)
             actions = self._sqlite_actions()
-        indexes = [each for each in table.indexes if not any(map(_partial, each.kwargs.items()))]
-        unique = [each for each in table.constraints if isinstance(each, sql.UniqueConstraint)]
-        uniques = [each.columns.keys() for each in unique]
-        uniques += [each.columns.keys() for each in indexes if each.unique]
-        indexed = [each.columns.keys() for each in indexes]
+        indexed = [each["column_names"] for each in indexes]
         columns = {
-            column.name: DeclaredColumn(
-                next((kind for cls, kind in _KINDS.items() if isinstance(column.type, cls)), None),
-                bool(column.nullable) and not column.primary_key,
-                getattr(column.type, "scale", None),
-                getattr(column.type, "enums", ()),
-                [column.name] in uniques,
-                [column.name] in indexed,
-                column.comment or "",
+            each["name"]: DeclaredColumn(
+                next((kind for cls, kind in _KINDS.items() if isinstance(each["type"], cls)), None),
+                each["nullable"] and each["name"] not in key,
+                getattr(each["type"], "scale", None),
+                getattr(each["type"], "enums", ()),
+                [each["name"]] in uniques,
+                [each["name"]] in indexed,
+                each.get("comment") or "",
             )
-            for column in table.columns
+            for each in described
         }
         foreign_keys = [
             ForeignKey(
                 ".".join(filter(None, [each["referred_schema"], each["referred_table"]])),
-                dict(zip(each["constrained_columns"], each["referred_columns"], strict=False)),
+                dict(
+                    zip_longest(each["constrained_columns"], each["referred_columns"], fillvalue="")
+                ),
                 actions.get(",".join(each["constrained_columns"]))
                 or each.get("options", {}).get("ondelete", "").upper(),
             )
             for each in references
         ]
-        return Declared(columns, table.primary_key.columns.keys(), foreign_keys)
+        return Declared(columns, key, foreign_keys)
 
     def _sqlite_actions(self) -> dict[str, str]:
         """SQLAlchemy misses an ON DELETE that stands beside its column."""
@@ -134,24 +155,22 @@ class DatabaseTable(Input):
         # Without types, values come as the driver gives them: SQLite holds anything anywhere.
         columns: dict[str, Any] = {name: sql.column(name) for name in declared.columns}
         documents = [name for name, each in declared.columns.items() if each.kind is Kind.JSON]
+        binary = [name for name, each in declared.columns.items() if each.kind is Kind.BYTES]
         wanted = (sql.cast(c, sql.Text) if name in documents else c for name, c in columns.items())
         query = sql.select(*wanted).select_from(sql.table(self.name))
         query = query.order_by(*(columns[name] for name in declared.key))
-        with (
-            self._database.failures(),
-            self._database.connection.execute(
-                query, execution_options={"yield_per": _ROWS_AT_ONCE}
-            ) as rows,
-        ):
-            for position, values in enumerate(rows, 1):
-                row = dict(zip(columns, map(_plain, values), strict=True))
-                for name in documents:
-                    try:
-                        row[name] = row[name] and JSON.decode(row[name])
-                    except (ValueError, RecursionError):
-                        error = InvalidEntity("This isn't valid JSON.")
-                        raise self.source.blame(error, position, name) from None
-                yield position, None, row
+        for position, values in enumerate(self._database.rows(query), 1):
+            row = dict(zip(columns, map(_plain, values), strict=True))
+            for name in binary:
+                if isinstance(row[name], str):  # which import would take for base64
+                    row[name] = row[name].encode()
+            for name in documents:
+                try:
+                    row[name] = row[name] and JSON.decode(row[name])
+                except (ValueError, RecursionError):
+                    error = InvalidEntity("This isn't valid JSON.")
+                    raise self.source.blame(error, position, name) from None
+            yield position, None, row
 
 
 def _url(location: str) -> sql.URL:
@@ -186,8 +205,8 @@ def _server(url: sql.URL) -> sql.Connection:
     return connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 
 
-def _partial(option: tuple[str, Any]) -> bool:
-    return option[0].endswith("_where") and option[1] is not None
+def _partial(index: Mapping[str, Any]) -> bool:
+    return any(option.endswith("_where") for option in index.get("dialect_options", ()))
 
 
 def _plain(value: Any) -> Any:

@@ -15,6 +15,7 @@ from ooctx.transfer import formulas, headers
 from ooctx.transfer.inputs import Declared, DeclaredColumn, Input, Objects, Opener
 
 _LONGEST_CELL = 2 * MAX_BLOB_BYTES  # characters; past the largest blob in base64
+_WORD = re.compile(r"[^\W\d]{4}")  # longer than a currency or a unit
 
 
 class Delimited(Input):
@@ -28,17 +29,20 @@ class Delimited(Input):
         with self._open() as file:
             self._take(headers.by_layout(file))
         counts = Counter(filter(None, self._columns))
-        for column in (column for column, count in counts.items() if count > 1):
+        column, times = counts.most_common(1)[0]
+        if times > 1:
             problem = f"Two columns are called {quote(column)}. Rename one."
             raise self._refusal(problem, self._header.line)
         if headers.looks_like_a_row(list(counts)):
             problem = "This looks like a row. Put a line above it that names the columns."
             raise self._refusal(problem, self._header.line)
-        return Declared(dict.fromkeys(counts, DeclaredColumn()))
+        return Declared(dict.fromkeys(counts, DeclaredColumn()), title=self._title)
 
     def objects(self) -> Objects:
         self.declared()
         for line, cells in self._rows():
+            if cells == self._names and len(cells) > 1:
+                raise self._refusal("This is the header again. Delete it.", line)
             pairs = zip(self._columns, cells, strict=True)
             yield line, None, {column: cell for column, cell in pairs if column}
 
@@ -60,15 +64,21 @@ class Delimited(Input):
         self._header = header
         # Spreadsheets write semicolons where the comma is the decimal mark.
         self.usual_mark = None if header.separator == ";" else "."
-        _, cells = next(self._records(), (0, []))
-        if not cells:
+        _, self._names = next(self._records(), (0, []))
+        if not self._names:
             raise InvalidEntity(f"{self.source.name} is empty. Its first line names the columns.")
-        self._columns = [cell.strip() or None for cell in cells]
+        self._columns = [cell.strip() or None for cell in self._names]
+        with self._open() as file:
+            above = headers.above(file, header)
+        if len(above) == len(self._names) > 1 and all(above) and headers.looks_like_a_row(above):
+            problem = "Rows stand above this header. Move it to the top."
+            raise self._refusal(problem, header.line)
+        self._title = header.separator.join(filter(None, above))
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self._columns)
         nameless = [position for position, column in enumerate(self._columns) if column is None]
-        line, cells = 0, [""]
+        line, cells = 0, list[str]()
         for line, cells in islice(self._records(), 1, None):
             if len(cells) != width:
                 raise self._refusal(self._miscounted(len(cells), width), line)
@@ -77,7 +87,7 @@ class Delimited(Input):
                     problem = f"Column {position + 1} has a value but no header. Give it one."
                     raise self._refusal(problem, line)
             yield line, list(map(formulas.unescaped, cells)) if "'" in "".join(cells) else cells
-        if re.fullmatch(formulas.TOTAL, cells[0]) and not all(map(str.strip, cells)):
+        if cells and _totals(cells):
             problem = "This looks like a row of totals. Delete it, or if it is data, move it up."
             raise self._refusal(problem, line)
 
@@ -120,3 +130,10 @@ class Delimited(Input):
 
     def _refusal(self, problem: str, line: int) -> Error:
         return self.source.blame(InvalidEntity(problem), line)
+
+
+def _totals(cells: list[str]) -> bool:
+    """A word such as Total, in a row that has gaps or nothing but amounts."""
+    label, *rest = filled = list(filter(str.strip, cells))
+    like_data = len(filled) == len(cells) and any(map(_WORD.search, rest))
+    return bool(re.fullmatch(formulas.TOTAL, label)) and not like_data

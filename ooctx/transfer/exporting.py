@@ -118,7 +118,7 @@ def _as_cell(field: Field, value: Any) -> str:
         return ""
     if field.many or field.kind in (Kind.MESSAGE, Kind.JSON, Kind.BOOL):
         return formulas.escaped(_to_json(_as_json(field, value)))
-    text = f"{value:f}" if field.kind is Kind.DECIMAL else str(jsonable(value))
+    text = f"{value:f}" if field.kind is Kind.DECIMAL else str(_one(field, value))
     return text if field.kind in _NUMBERS and text[-1].isdigit() else formulas.escaped(text)
 
 
@@ -140,4 +140,6 @@ def _one(field: Field, value: Any) -> Any:
         return {name: _as_json(inner[name], v) for name, v in value.items() if v is not None}
     if field.kind is Kind.INT and abs(value) > _EXACT_IN_A_DOUBLE:
         return str(value)  # which readers in JavaScript would round
+    if field.enum and isinstance(value, int):
+        return f"#{value}"  # it has no name, and import takes a bare number for a mistake
     return value if field.kind is Kind.JSON else jsonable(value)

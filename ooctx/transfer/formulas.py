@@ -7,7 +7,8 @@ import re
 
 from ooctx.lifecycle.importing.shapes import NULLS, Verbatim
 
-TOTAL = r" *(?i:(?:grand )?totals?|sum)[ :.]*"  # the first cell of a last row that import refuses
+# What starts a last row that import refuses.
+TOTAL = r" *(?i:(?:grand |sub)?tota(?:l[est]?|al)|sum|somme|(?:gesamt)?summe|gesamt)[ :.]*"
 
 _FORMULA = r"""[ "]*[-=+@\uff0d\uff1d\uff0b\uff20]"""
 _AT_THE_START = rf"(?='*+(?:{_FORMULA}|[\t\r\n]|(?:NULL|\s*|{TOTAL})\Z))"

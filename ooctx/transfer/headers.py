@@ -65,12 +65,21 @@ def by_layout(file: TextIO) -> Header:
         values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
         if number > _HEADER_WITHIN or len(cells) != width or 2 * _filled(cells) <= fullest:
             continue
-        if values and number + 1 not in records and number < max(records):
+        set_apart = number + 1 not in records and number < max(records)
+        if set_apart and (values or _filled(cells) < fullest):
             continue  # such as `Exported on,2026-04-01`, with an empty line below
-        # After a line of names, one of values is a row with a cell too many.
-        line = first if values and _filled(records[first]) > 1 else number
+        # Right after a line of names, one of values or of no more names is a row that is too wide.
+        names = _filled(records[first])
+        too_wide = values or (number == first + 1 and _filled(cells) <= names)
+        line = first if too_wide and names > 1 else number
         break
     return Header(mark, line, lines[line - 1])
+
+
+def above(file: TextIO, header: Header) -> list[str]:
+    """The cells of the last line above the header that isn't empty."""
+    records = _records(list(islice(file, header.line - 1)), header.separator)
+    return records[max(records)] if records else []
 
 
 def looks_like_a_row(columns: Sequence[str]) -> bool:

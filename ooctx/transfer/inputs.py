@@ -42,6 +42,7 @@ class Declared:
     columns: Mapping[str, DeclaredColumn] = field(default_factory=dict)
     key: Sequence[str] = ()
     foreign_keys: Sequence[ForeignKey] = ()
+    title: str = ""  # the last line above the header, which is left out
 
 
 class Input(ABC):

@@ -60,8 +60,9 @@ def opened(
                         "or choose one with --table NAME."
                     )
                 found.append(Found(tables.get(name) or type_name, table, True))
-        for name in (name for name in tables if name not in offered):
-            raise NotFound(f"There is no table {quote(name)}. {suggest(name, offered)}")
+        for name in tables:
+            if name not in offered:
+                raise NotFound(f"There is no table {quote(name)}. {suggest(name, offered)}")
         yield found
 
 
@@ -72,14 +73,14 @@ def _open(
         from ooctx.transfer.databases import Database
 
         database = stack.enter_context(closing(Database(place)))
-        return database.label, database.tables(views=choosing)
+        return database.label, database.tables(everything=choosing)
     name, suffix, source = Path(place).stem, Path(place).suffix.lower(), Source(place, "line")
     if suffix in _WORKBOOKS:
         raise InvalidEntity(f"{place} is a workbook. Save each sheet as CSV in UTF-8.")
     opener = partial(_text, place, _rereadable(place, stack), encoding)
     with opener() as file:
         start = file.read(1024)
-        if "\0" in start[:3]:
+        if "\0" in start[:3]:  # UTF-16 without its mark, which would pass for UTF-8
             raise UnicodeError
         start = start.lstrip()
         is_json = start.startswith(("[", "{")) or suffix in (".json", *_ONE_A_LINE)
@@ -125,18 +126,11 @@ def _text(name: str, path: Path, encoding: str) -> Iterator[TextIO]:
     with file:
         try:
             yield file
-        except UnicodeError:
-            with path.open(encoding=encoding, errors="replace") as lines:
-                line = _first_unreadable(lines)
-            problem = (
-                f"This isn't {encoding.removesuffix('-sig').upper()} text. Save the file as "
+        except UnicodeError as error:
+            near = ""
+            if isinstance(error, UnicodeDecodeError):
+                near = f" at {error.object[max(0, error.start - 20) : error.end]!r}"
+            raise InvalidEntity(
+                f"{name} isn't {encoding.removesuffix('-sig').upper()} text{near}. Save it as "
                 "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
-            )
-            raise Source(name, "line").blame(InvalidEntity(problem), line) from None
-
-
-def _first_unreadable(lines: Iterable[str]) -> int:
-    try:
-        return next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
-    except UnicodeError:  # UTF-16 without its mark
-        return 1
+            ) from None

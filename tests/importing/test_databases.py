@@ -11,6 +11,7 @@ import sqlalchemy
 import ooctx
 from ooctx.transfer.databases import Database
 from ooctx.transfer.files import import_files
+from ooctx.transfer.inferring.inference import infer
 from tests.databases import free_ports
 
 TABLES = """
@@ -79,7 +80,8 @@ def test_tables_become_types_and_foreign_keys_links(adopt, url):
     assert (buyer.full_name, buyer.email, buyer.vip) == ("NULL", None, False)
     sponsor = buyer.sponsor_customer
     assert (sponsor.code, sponsor.born, sponsor.settings.dark) == ("007", date(1955, 6, 1), True)
-    assert "from contact to customers makes no link" in Path("inferred.proto").read_text("utf-8")
+    (warning,) = infer([(None, url)]).warnings
+    assert "from contact to customers makes no link" in warning
 
     store.save(store.schema.Refund(id=1, claim=2, made=date(2026, 1, 1)))
     with pytest.raises(ooctx.AlreadyExists):
@@ -110,7 +112,7 @@ def test_all_tables_are_read_at_one_moment(url):
         if url.startswith("sqlite"):
             writer.exec_driver_sql("PRAGMA journal_mode = WAL")
         with closing(Database(url)) as database:
-            claims = database.tables(views=False)["claims"]
+            claims = database.tables(everything=False)["claims"]
             writer.exec_driver_sql("DELETE FROM claims")
             assert len(list(claims.objects())) == 2
 
@@ -122,11 +124,17 @@ def test_the_types_of_postgresql(adopt, postgresql):
             id UUID PRIMARY KEY, mood mood, tags TEXT[], scan BYTEA, wait INTERVAL,
             at TIMESTAMPTZ, opens TIME, ip INET, n NUMERIC, spot POINT
         );
+        CREATE TABLE hits (id INT PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE first_hits PARTITION OF hits DEFAULT;
+        CREATE MATERIALIZED VIEW counts AS SELECT 1 AS id;
         COMMENT ON COLUMN things.n IS E'Why\\nmessage X {';
         INSERT INTO things VALUES (
             '00000000-0000-0000-0000-000000000001', 'so so', '{a,b}', '\\x00ff', '90 s',
             '2026-03-04 09:30+01', '09:00', '10.0.0.1', 1.2345678901234567, '(1,2)'
         )""")
+    with closing(Database(url)) as database:
+        assert list(database.tables(everything=False)) == ["hits", "things"]
+        assert list(database.tables(everything=True)) == ["counts", "first_hits", "hits", "things"]
     assert adopt([url]).find("thing")[0].ctx.values == {
         "id": "00000000-0000-0000-0000-000000000001",
         "mood": "SO_SO",
@@ -156,6 +164,28 @@ def test_sqlite_may_break_its_own_declarations(adopt, tmp_path):
         "share": 0.125,
     }
     assert [bool(each.owner_users) for each in store.find("user")] == [True, False]
+
+
+def test_awkward_tables_of_sqlite(adopt, tmp_path):
+    script = """
+        CREATE TABLE lands (label TEXT, iso TEXT NOT NULL UNIQUE, flag BLOB, due NUMERIC(9, 2));
+        CREATE TABLE towns (id INTEGER PRIMARY KEY, iso REFERENCES lands (iso), b REFERENCES gone);
+        CREATE UNIQUE INDEX some ON towns (b) WHERE id > 9;
+        CREATE VIRTUAL TABLE notes USING fts5(body);
+        INSERT INTO lands VALUES ('Norway', 'NO', 'abcd', 0.1 + 0.2), ('Peru', 'PE', x'00', 99);
+        INSERT INTO towns VALUES (1, 'NO', 1), (2, 'NO', 1);"""
+    store = adopt([sqlite(tmp_path / "a.db", script)])
+    land = store.get("land:NO")
+    assert (land.flag, land.due, len(land.towns)) == (b"abcd", 0.1 + 0.2, 2)
+    assert {p for p, t in store.schema.types.items() if not t.built_in} == {"land", "town", "note"}
+
+
+def test_a_refused_row_leaves_no_cursor_open(tmp_path, caplog):
+    url = sqlite(tmp_path / "a.db", "CREATE TABLE a (id); INSERT INTO a VALUES (1), (2)")
+    with closing(Database(url)) as database:
+        next(rows := database.tables(everything=False)["a"].objects())
+    rows.close()
+    assert caplog.text == ""
 
 
 def test_a_missing_file_is_not_made(adopt, tmp_path):

@@ -65,8 +65,8 @@ def test_random_entities_come_back_equal(tmp_path, monkeypatch, format):
     plain = test_codec.random_scalar
 
     def scalar(rng, descriptor):
-        if descriptor.enum_type:
-            return rng.choice(descriptor.enum_type.values).number
+        if descriptor.enum_type:  # with numbers that have no name
+            return rng.choice([*(each.number for each in descriptor.enum_type.values), 77, -77])
         return "" if descriptor.name == "parent_id" else plain(rng, descriptor)
 
     monkeypatch.setattr(test_codec, "random_scalar", scalar)

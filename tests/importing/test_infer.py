@@ -84,6 +84,10 @@ def test_retail_needs_no_edit(adopt, datasets):
         ("n", [str(2**63 - 1)], [2**63 - 1]),
         ("n", [str(2**63), "1"], [str(2**63), "1"]),
         ("n", ["1234567890.123456789"], [Decimal("1234567890.123456789")]),
+        ("n", ["1E5", "100000"], ["1E5", "100000"]),
+        ("n", ["1E+05", "2.5e3"], [100000, 2500]),
+        ("n", [str(2**53 + 1), "0.5"], [Decimal(2**53 + 1), Decimal("0.5")]),
+        ("n", ["1234.123456789012345678"], ["1234.123456789012345678"]),
         ("n", ["1e9999"], ["1e9999"]),
         ("n", ["1.0", "", "2.0"], [1, None, 2]),
         ("zip", ["12345"], ["12345"]),
@@ -122,6 +126,7 @@ def test_the_type_of_a_column(adopt, column, cells, read):
         "sep=;\nid;name;price\n1;Ann;1.234,5\n2;Bo;0,25\n",
         "Things, by price\n\nid\tname\tprice\n1\tAnn\t1234.5\n2\tBo\t0.25\n",
         "Things,,\nExported on,2026-04-01,\n,,\nid,name,price\n1,Ann,1234.5\n2,Bo,0.25\n",
+        "Things,Spring,\n,,\nid,name,price\n1,Ann,1234.5\n2,Bo,0.25\n",
         "id, name, price,\n1, Ann, 1234.5,\n2, Bo, 0.25,\n",
     ],
 )
@@ -137,6 +142,9 @@ def test_the_header_is_found_without_a_schema(adopt, text):
     [
         ("a.csv", "id,note\n1,ok\n2,gift, wrapped\n", "a.csv, line 3: It has 3 cells"),
         ("a.csv", "id,note\n2,gift, wrapped\n", "a.csv, line 2: It has 3 cells"),
+        ("a.csv", "id,name\na,Ann,\nb,Bo,\n", "a.csv, line 2: It has 3 cells"),
+        ("a.csv", "id,n\n1,2\nid,n\n2,3\n", "line 3: This is the header again"),
+        ("a.json", '{"id": 1}', "put it in a list"),
         ("a.csv", "id,n,n\n1,2,3\n", "Two columns are called 'n'"),
         ("a.csv", ",a,b\n0,x,y\n1,z,w\n", "line 2: Column 1 has a value but no header"),
         ("a.csv", "id;n\n1;2\n2;1.230\n", "line 3, column n: '1.230' could have a decimal mark"),
@@ -336,6 +344,8 @@ def test_ids_as_pandas_writes_them_still_link(adopt):
         (["2026-03-04", "soon"], "Text, since 'soon' is no date."),
         (["$5.00", "$1,200.00"], "Text, since '$5.00' is more than a number."),
         (["03/04/2026"], "Import needs --date-order dmy or mdy, to read '03/04/2026'."),
+        (["3/25/26"], "Text, since '3/25/26' has no century. Save years with four digits."),
+        (["1.200", "15"], "If '1.200' is in thousands, give --decimal-mark ,"),
         (["46085"], "Perhaps a spreadsheet's count of days. If so, save it as dates."),
     ],
 )
@@ -344,6 +354,17 @@ def test_a_near_miss_is_a_warning(tmp_path, cells, said):
         as_csv(["id", "due"], *enumerate(cells)), newline=""
     )
     assert inference.infer([(None, file)]).warnings == [f"Bill.due: {said}"]
+
+
+def test_a_line_that_is_taken_for_a_title_is_a_warning(tmp_path):
+    (file := tmp_path / "people.csv").write_text("name\nLee, Ann\nBerg, Bo\n")
+    (warning,) = inference.infer([(None, file)]).warnings
+    assert warning.endswith("has a title, which is left out. It ends with 'name'.")
+
+
+def test_files_of_one_type_may_spell_a_column_differently(adopt):
+    store = adopt({"sales.csv": "Sale ID,Qty\n1,5\n", "sale.jsonl": '{"qty": 6, "sale_id": 2}'})
+    assert values(store, "sale") == [{"sale_id": 1, "qty": 5}, {"sale_id": 2, "qty": 6}]
 
 
 def test_rows_without_a_key_are_numbered_only_on_request(adopt):

@@ -117,6 +117,8 @@ def test_a_cell_becomes_its_fields_value(things, field, cell, value):
         ("flag", "maybe", "true or false"),
         ("mood", "very god", "Did you mean VERY_GOOD?"),
         ("mood", 9, "no name of Mood"),
+        ("mood", "#2147483648", "no name of Mood"),
+        ("extra", [2**53 + 1], "past 2^53"),
         ("day", "03/04/2026", "--date-order"),
         ("day", "2026-02-30", "a date"),
         ("day", "2026-02-01 10:00", "time of day"),
@@ -205,6 +207,7 @@ def test_fields_without_a_column_stay_and_empty_cells_unset(store):
 def test_a_new_entity_may_be_in_any_state_but_a_change_needs_a_transition(store):
     store.import_rows({"order": [{"id": "1", "status": "shipped"}, {"id": "2"}]})
     assert [order.ctx.values["status"] for order in store.find("order")] == ["SHIPPED", "OPEN"]
+    assert "no state" in refusal(store, {"order": [{"id": "3", "status": "#99"}]})
     back = {"order": [{"id": "3"}, {"id": "1", "status": "open"}]}
     assert "row 2, field status" in refusal(store, back, ooctx.InvalidTransition)
     cancel = {"id": "2", "status": "cancelled"}

@@ -22,6 +22,8 @@ Convert = Callable[[Any], Any]
 _PUNCTUATION = re.compile(r"[\W_]+")
 _UNMISTAKABLE = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?").fullmatch
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})").search
+_UNNAMED = re.compile(r"#-?[0-9]+").fullmatch  # how an export writes an enum's bare number
+_INT32 = range(-(2**31), 2**31)
 NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0"), False
@@ -35,7 +37,7 @@ _EXPECTED = {
     Kind.TIME: "a time, such as 2026-03-01T09:30:00Z",
     Kind.DATE: "a date, such as 2026-03-01",
     Kind.DURATION: "a duration, such as 90s",
-    Kind.JSON: "JSON data of the field's type",
+    Kind.JSON: "JSON data of the field's type (an integer past 2^53 needs quotes)",
     Kind.MESSAGE: "an object, which in a cell is written as JSON",
 }
 
@@ -123,7 +125,7 @@ def integer(descriptor: Any, spelling: Spelling) -> Convert:
         if type(value) is str and value.isdigit():
             number: Any = int(value)
         else:
-            number = value if type(value) is int else exact(value, spelling)
+            number = value if type(value) is int else exact(value, spelling, whole=True)
         if not low <= number < high or number != int(number):
             raise ValueError
         return int(number)
@@ -138,10 +140,10 @@ def _integers(descriptor: Any) -> range:
     return range(size) if name.startswith(("uint", "fixed")) else range(-size // 2, size // 2)
 
 
-def exact(value: Any, spelling: Spelling) -> Decimal:
+def exact(value: Any, spelling: Spelling, *, whole: bool = False) -> Decimal:
     if isinstance(value, str):
         plain = spelling.decimal_mark != "," and _UNMISTAKABLE(value)
-        return Decimal(value) if plain else spelling.number(value.strip())
+        return Decimal(value) if plain else spelling.number(value.strip(), whole=whole)
     return Decimal(text(value))
 
 
@@ -183,6 +185,8 @@ def _member(enum: EnumType) -> Convert:
         name = str(int(value)) if isinstance(value, int) else text(value).strip()
         if name in by_name:
             return by_name[name]
+        if _UNNAMED(name) and not enum.descriptor.is_closed and int(name[1:]) in _INT32:
+            return int(name[1:])
         # Without its sign, -1 would be taken for a member named 1.
         numbers = set() if name.startswith("-") else loose.get(bare(name), set())
         if len(numbers) != 1:

@@ -37,5 +37,11 @@ def _secret(field: Field) -> bool:
     return any(each.options.sensitive for each in (field, *inner))
 
 
+def no_row(given: Any, filed_under: Any) -> Fault:
+    advice = "" if filed_under is None else " If the whole is one row, put it in a list."
+    kind = type(given).__name__
+    return Fault(f"A row is an object of fields, but this is of type {kind}.{advice}")
+
+
 def located(fault: Fault, source: Source, position: int) -> Exception:
     return source.blame(InvalidEntity(str(fault)), position, fault.path)

@@ -24,6 +24,7 @@ from ooctx.lifecycle.importing.intake import Intake
 from ooctx.lifecycle.importing.merging import merged
 from ooctx.lifecycle.importing.spool import Spool, Spooled
 from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
+from ooctx.lifecycle.progress import silent
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.shelf import blobs_of
 from ooctx.lifecycle.writer import Writer, retrying
@@ -77,7 +78,7 @@ def _run(
 ) -> ImportReport:
     try:
         with closing(Spool()) as spool:
-            job = _Import(timeline, spool, progress or (lambda *_: None))
+            job = _Import(timeline, spool, progress or silent)
             job.check(list(tables), dry_run=request.dry_run)
             if not request.dry_run:
                 job.commit(writer, request)

@@ -29,6 +29,8 @@ def merged(
     if machine := entity_type.machine:
         field = machine.field
         assert field.enum
+        if isinstance(values[field.name], int):
+            raise InvalidEntity(f"#{values[field.name]} is no state of {entity_type.name}.")
         if values[field.name] in (None, machine.unset):
             state = machine.state_of(stored.values if live else values)
             entity = wire_class.FromString(data)

@@ -17,7 +17,7 @@ from ooctx.errors import InvalidEntity, quote
 from ooctx.lifecycle.importing import cells
 from ooctx.lifecycle.importing.cells import Convert, from_json
 from ooctx.lifecycle.importing.columns import Columns
-from ooctx.lifecycle.importing.faults import WRONG_VALUE, Fault, fault_of, located
+from ooctx.lifecycle.importing.faults import WRONG_VALUE, Fault, fault_of, located, no_row
 from ooctx.lifecycle.importing.shapes import Shape, unset_texts
 from ooctx.lifecycle.importing.spelling import Spelling, Unclear
 from ooctx.lifecycle.importing.tables import Row, Source
@@ -84,9 +84,7 @@ class Encoder:
         for position, filed_under, given in objects:
             try:
                 if not isinstance(given, Mapping):
-                    raise Fault(
-                        f"A row is an object of fields, but this is of type {type(given).__name__}."
-                    )
+                    raise no_row(given, filed_under)
                 if None in given:
                     raise Fault("It has more cells than the header. Quote any that hold a comma.")
                 shape = self._shape(None, tuple(given), text)

@@ -41,15 +41,16 @@ class Spelling:
     # A file's cells of some kinds, of which one that is clear settles the others.
     cells: Callable[[Collection[Kind]], Iterable[str]] = lambda kinds: ()
 
-    def number(self, text: str) -> Decimal:
+    def number(self, text: str, *, whole: bool = False) -> Decimal:
+        """Where a `whole` one is wanted, a point is not the usual mark: 1.000 may be a thousand."""
         text = text.replace("\u2212", "-")
         marks = [mark for mark in _marks(text) if self.decimal_mark in (None, mark)]
         if not marks:
             raise ValueError
         if len(marks) > 1 and ("." in text or "," in text):
-            if not self._marks_seen and self.usual_mark and self.usual_mark in text:
+            if not (whole or self.marks_seen) and self.usual_mark and self.usual_mark in text:
                 marks = [self.usual_mark]
-            elif len(marks := self._marks_seen) != 1:
+            elif len(marks := self.marks_seen) != 1:
                 raise Unclear(
                     "could have a decimal mark or a thousands separator. Say which is the "
                     "decimal mark, with --decimal-mark . or --decimal-mark ,"
@@ -91,24 +92,26 @@ class Spelling:
             return order
         if int(date[1]) == int(date[3]):
             return "dmy"
-        if len(self._orders_seen) != 1:
+        orders = [order for between, order in self._orders_seen if between == date[2]]
+        if len(orders) != 1:
             raise Unclear(
                 "could have the day or the month first. Say which, with --date-order dmy "
                 "or --date-order mdy."
             )
-        return self._orders_seen[0]
+        return orders[0]
 
     @cached_property
-    def _marks_seen(self) -> list[str]:
+    def marks_seen(self) -> list[str]:
         cells = self.cells((Kind.INT, Kind.FLOAT, Kind.DECIMAL))
         readings = (_marks(text.strip()) for text in cells if not text.isdigit())
         return list({marks[0] for marks in readings if len(marks) == 1})
 
     @cached_property
-    def _orders_seen(self) -> list[str]:
+    def _orders_seen(self) -> set[tuple[str, str]]:
+        """Each with its punctuation, since 25.03.2026 says nothing of who wrote 3/4/2026."""
         cells = self.cells((Kind.TIME, Kind.DATE))
         dates = filter(None, (_YEAR_LAST.fullmatch(text.strip()) for text in cells))
-        return list({order for date in dates if (order := _evident_order(date))})
+        return {(date[2], order) for date in dates if (order := _evident_order(date))}
 
 
 def _marks(text: str) -> list[str]:

@@ -109,7 +109,7 @@ class Draft:
     tables: list[str] = field(default_factory=list)  # the names of those that it is from
     declared: Declared = field(default_factory=Declared)
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # of what import will refuse
+    warnings: list[str] = field(default_factory=list)  # for stderr too
 
     @property
     def key(self) -> list[Column]:

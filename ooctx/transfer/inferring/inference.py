@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ooctx.errors import InvalidEntity, LimitExceeded, quote
 from ooctx.lifecycle.importing.cells import bare
+from ooctx.lifecycle.importing.faults import located, no_row
 from ooctx.lifecycle.importing.rows import Rules
 from ooctx.lifecycle.importing.shapes import NULLS
 from ooctx.lifecycle.importing.tables import Source
@@ -82,23 +83,36 @@ def _by_type(found: Sequence[sources.Found]) -> dict[str, list[Input]]:
 def _draft(
     name: str, inputs: Sequence[Input], rules: Rules, progress: Progress
 ) -> tuple[Draft, list[str | None]]:
-    rows, notes, whole = [], [], True
+    rows: list[_Row] = []
+    notes, warnings, whole = [], [], True
     columns: dict[str, DeclaredColumn] = {}
     for table in inputs:
         declared = table.declared()
-        columns |= declared.columns
+        if declared.title:
+            left_out = f"{table.source.name} has a title, which is left out"
+            warnings.append(f"{left_out}. It ends with {quote(declared.title)}.")
         read = list(islice(reported(_rows(table), progress, table.name), MOST_ROWS + 1))
+        own = dict.fromkeys([*declared.columns, *(c for row in read for c in row.fields)])
+        earlier = _earlier_spellings(own, columns)
+        for column in own:
+            columns.setdefault(
+                earlier.get(column, column), declared.columns.get(column, DeclaredColumn())
+            )
+        if earlier:
+            read = [
+                row._replace(fields={earlier.get(c, c): value for c, value in row.fields.items()})
+                for row in read
+            ]
         whole &= len(read) <= MOST_ROWS
         rows += read[:MOST_ROWS]
         amount = f"{len(read):,}" if len(read) <= MOST_ROWS else f"the first {MOST_ROWS:,}"
         notes.append(f"From {table.source.name}: {amount} row{'s' * (len(read) != 1)}.")
     fields = [row.fields for row in rows]
-    spelled = {*columns, *(column for row in fields for column in row)}
-    if len(spelled) > MOST_COLUMNS:
-        raise LimitExceeded(f"{name} has {len(spelled):,} columns. The most is {MOST_COLUMNS:,}.")
+    if len(columns) > MOST_COLUMNS:
+        raise LimitExceeded(f"{name} has {len(columns):,} columns. The most is {MOST_COLUMNS:,}.")
 
     def cells(kinds: Collection[Kind]) -> Iterator[str]:
-        for column in spelled:
+        for column in columns:
             texts = {value for row in fields if isinstance(value := row.get(column), str)} - NULLS
             numeric = Kind.INT in kinds and numbers.could_be_numbers(column, texts)
             if numeric or (Kind.DATE in kinds and scalars.could_be_times(texts)):
@@ -114,14 +128,19 @@ def _draft(
         raise source.blame(InvalidEntity(str(error)), row.position, column) from None
     draft.name, draft.notes, draft.whole, draft.declared = name, notes, whole, declared
     if not whole:
-        draft.warnings.append("Not all its rows were read, and the rest may not fit.")
-    draft.tables = [table.name for table in inputs]
+        warnings.append("Not all its rows were read, and the rest may not fit.")
+    draft.tables, draft.warnings = [table.name for table in inputs], warnings
     return draft, [row.filed_under for row in rows]
+
+
+def _earlier_spellings(own: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """`Order ID` in one file of a type is `order_id` in the next."""
+    others = {bare(column): column for column in known if bare(column) and column not in own}
+    return {c: others[bare(c)] for c in own if c not in known and bare(c) in others}
 
 
 def _rows(table: Input) -> Iterator[_Row]:
     for position, filed_under, fields in table.objects():
         if not isinstance(fields, dict):
-            problem = f"A row is an object of fields, but this is of type {type(fields).__name__}."
-            raise table.source.blame(InvalidEntity(problem), position)
+            raise located(no_row(fields, filed_under), table.source, position)
         yield _Row(table.source, position, filed_under, fields)

@@ -46,6 +46,11 @@ def _declared(draft: Draft) -> tuple[list[Column], str] | None:
     key = [column for name in draft.declared.key if (column := draft.column(name))]
     if key and all(each.single and each.kind not in (Kind.BYTES, Kind.BOOL) for each in key):
         return key, "The primary key."
+    if key:
+        draft.warnings.append("Its primary key is of a type that no key can have.")
+    for column in draft.columns:
+        if column.declared.unique and not column.declared.nullable and _may_be_key(column):
+            return [column], "The key, since it is declared unique and not null."
     return None
 
 
@@ -73,7 +78,7 @@ def _guessed(draft: Draft, others: Sequence[Draft]) -> tuple[list[Column], str]:
             "which import will refuse."
         )
         return own[:1], "The key, from its name."
-    draft.warnings.append("No column tells its rows apart. Import it with --number-rows.")
+    draft.warnings.append("No key was found for its rows. Import it with --number-rows.")
     number = _added(draft, [])
     number.kind, number.type = Kind.INT, "int64"
     return [number], "The row's number."

@@ -52,7 +52,7 @@ class Linker:
             return
         else:
             problem = "its columns are of another type, or have links already"
-        draft.notes.append(
+        draft.warnings.append(
             f"The foreign key from {', '.join(foreign.columns)} to {foreign.table} "
             f"makes no link: {problem}."
         )

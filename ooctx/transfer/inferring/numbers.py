@@ -8,6 +8,7 @@ from typing import Any
 
 from ooctx.errors import InvalidEntity, quote
 from ooctx.lifecycle.importing import cells
+from ooctx.lifecycle.importing.faults import WRONG_VALUE
 from ooctx.lifecycle.importing.spelling import Spelling, Unclear
 from ooctx.schema.fields import Kind
 from ooctx.transfer.inferring.drafts import Column, word_set
@@ -27,8 +28,10 @@ _CODES = word_set("""
 _DAYS = word_set("date day born birthday created updated at on due")
 _SERIALS = range(10_000, 60_000)  # the years 1927 to 2064
 _MOST_PLACES = 4  # in money that declares no scale
-_CODED = re.compile(r"\s*(?:[-+]?0\d|\+\d{7})")  # a number would lose its zeros, or its plus
-_UNFIT = (TypeError, ValueError, ArithmeticError, KeyError)
+# A number would lose its zeros or its plus. Programs write 1E+05 or 1.0E5, so 1E5 is a code too.
+_CODED = re.compile(r"\s*(?:[-+]?0\d|\+\d{7}|\d+[eE]\d)")
+_MARKS = (Spelling(decimal_mark="."), Spelling(decimal_mark=","))
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class UnclearNumber(InvalidEntity):
@@ -38,23 +41,21 @@ class UnclearNumber(InvalidEntity):
 
 
 def guess(column: Column, values: list[Any], spelling: Spelling, text: bool) -> bool:
-    texts = [value for value in values if isinstance(value, str)]
     own = {singular(word)[0] for word in column.words if word}
     money = bool(own & _MONEY) and not column.named_like_an_id
     money &= not _NO_MONEY.intersection(singular(column.spelled)[-1:])
     if any(isinstance(value, bool | bytes | timedelta) for value in values):
         return False
-    if not text and len(texts) == len(values) and not money:
-        if not (column.named_like_an_id or is_code(column)) and could_be_numbers("", texts):
-            column.doubt("Text, since the file puts its numbers in quotes.")
-        return False
     finite = [value for value in values if str(value).lower() not in cells.NOT_FINITE]
     written = [value for value in finite if isinstance(value, str)]
-    if coded := next(filter(_CODED.match, written), None):
-        if all(value.strip().lstrip("+").isdigit() for value in written):
-            column.why = f"Text, since a number would not keep {quote(coded)} as it is."
+    if not finite or not all(map(_numeric, written)):
         return False
-    if not finite or not could_be_numbers("", written):
+    if coded := next(filter(_CODED.match, written), None):
+        column.why = f"Text, since a number would not keep {quote(coded)} as it is."
+        return False
+    if not text and not money and all(isinstance(value, str) for value in values):
+        if not (column.declared.kind or column.named_like_an_id or is_code(column)):
+            column.doubt("Text, since the file puts its numbers in quotes.")
         return False
     if written and is_code(column):
         column.why = "Text, since its name says that the digits are a code."
@@ -69,22 +70,20 @@ def guess(column: Column, values: list[Any], spelling: Spelling, text: bool) -> 
         for value, number in zip(finite, numbers, strict=True)
         if column.named_like_an_id and number.adjusted() < 19
     }
-    places = max(-int(number.as_tuple().exponent) for number in numbers)
-    largest = max(number.copy_abs() for number in numbers)
-    if largest > Decimal("1e308"):
+    if max(number.copy_abs() for number in numbers) > Decimal("1e308"):
         column.why = "Text, since no type of number holds them all."
         return False
-    if len(finite) < len(values) or largest.adjusted() > 17 + (places == 0):
-        return _wide(column, places)
-    return _exact(column, numbers, places, largest, money)
+    fits = (
+        column.settle(Kind.FLOAT) if len(finite) < len(values) else _typed(column, numbers, money)
+    )
+    _doubt_the_point(column, written, spelling)
+    return fits
 
 
 def could_be_numbers(column: str, values: Collection[str]) -> bool:
     """Whether a column's clear values will settle the file's other numbers."""
-    marks = [Spelling(decimal_mark="."), Spelling(decimal_mark=",")]
     return not is_code(Column(column, [])) and all(
-        not _CODED.match(value) and any(reads(each.number, value.strip()) for each in marks)
-        for value in values
+        _numeric(value) and not _CODED.match(value) for value in values
     )
 
 
@@ -95,7 +94,7 @@ def is_code(column: Column) -> bool:
 def reads(read: Callable[[Any], Any], value: Any) -> bool:
     try:
         read(value)
-    except _UNFIT:
+    except WRONG_VALUE:
         return False
     return True
 
@@ -106,10 +105,14 @@ def as_decimal(column: Column, scale: int, why: str) -> bool:
     return True
 
 
-def _exact(
-    column: Column, numbers: list[Decimal], places: int, largest: Decimal, money: bool
-) -> bool:
+def _numeric(value: str) -> bool:
+    return any(reads(each.number, value.strip()) for each in _MARKS)
+
+
+def _typed(column: Column, numbers: list[Decimal], money: bool) -> bool:
     declared = column.declared
+    largest = max(number.copy_abs() for number in numbers)
+    places = max(-int(number.as_tuple().exponent) for number in numbers)
     needed = max(0, *(-int(number.normalize().as_tuple().exponent) for number in numbers))
 
     def holds(scale: int) -> bool:
@@ -122,24 +125,39 @@ def _exact(
     counts = whole and places <= 0 and (declared.kind is Kind.INT or "total" in column.words)
     if money and not counts and needed <= _MOST_PLACES and holds(max(needed, 2)):
         return as_decimal(column, max(needed, 2), "Money, from its name. It is kept exactly.")
-    if whole:
+    if whole and holds(0):
         if _DAYS.intersection(column.words[-1:]) and all(n in _SERIALS for n in map(int, numbers)):
             column.doubt("Perhaps a spreadsheet's count of days. If so, save it as dates.")
-        return column.settle(Kind.INT, column.why) if holds(0) else _wide(column, places)
-    digits = max(len(number.normalize().as_tuple().digits) for number in numbers)
-    if digits > 17 or (digits > 15 and declared.kind is Kind.DECIMAL):
+        return column.settle(Kind.INT, column.why)
+    if whole and places == 0:
+        column.why = "Text, since a value is past 64 bits."
+        return False
+    if not _doubles_hold(column, numbers):
         if holds(needed):
             return as_decimal(column, needed, "Exact, since a double would lose digits.")
-        column.notes.append("A double keeps about 16 of its digits. Make it a string to keep all.")
+        column.doubt("Text, since no type of number keeps all its digits. A double would round.")
+        return False
     why = f"Perhaps money, but a value has {needed} decimals." if money else ""
     return column.settle(Kind.FLOAT, why)
 
 
-def _wide(column: Column, places: int) -> bool:
-    if places == 0 and not any(str(v).lower() in cells.NOT_FINITE for v in column.values):
-        column.why = "Text, since a value is past 64 bits."
-        return False
-    return column.settle(Kind.FLOAT)
+def _doubles_hold(column: Column, numbers: list[Decimal]) -> bool:
+    """A double keeps any 15 digits, though one that was printed may show 17."""
+    printed = column.declared.kind is not Kind.DECIMAL or float in map(type, column.values)
+    return all(
+        float(number) == number
+        if number.as_tuple().exponent == 0
+        else len(number.normalize().as_tuple().digits) <= (17 if printed else 15)
+        for number in numbers
+    )
+
+
+def _doubt_the_point(column: Column, written: list[str], spelling: Spelling) -> None:
+    """Beside a plain 15, 1.200 may well be 1200."""
+    pointed = [value for value in written if not value.lstrip("-").isdigit()]
+    mixed = 0 < len(pointed) < len(written) and all(map(_THOUSANDS.fullmatch, pointed))
+    if mixed and not (spelling.decimal_mark or spelling.marks_seen):
+        column.doubt(f"If {quote(pointed[0])} is in thousands, give --decimal-mark ,")
 
 
 def _number(column: Column, value: Any, spelling: Spelling) -> Decimal:

@@ -35,6 +35,7 @@ _SAMPLE = 200  # distinct values
 _LARGE_BYTES = 2**20
 _MEMBER = re.compile(r"[A-Za-z](?:[\w ()/-]{0,40}[A-Za-z0-9)])?", re.ASCII)
 _DATED = re.compile(r"\s*\w+[-/., ]+\w+[-/., ]+\d+(?:,?[ Tt]+\d\d?:.*)?\s*")
+_NO_CENTURY = re.compile(r"\d\d?([-/.])(?:\d\d?|[A-Za-z]{3})\1\d\d(?: +\d\d?:.*)?")
 _WITH_A_UNIT = re.compile(r"\(?-?[$€£¥]? ?\d[\d., ]*(?:[$€£¥%)-]| [A-Za-z]{1,3})?")
 
 
@@ -44,7 +45,8 @@ def guess(column: Column, spelling: Spelling, *, text: bool) -> None:
     present = [value for value in distinct if value is not None]
     filled = [v for v in present if not (column.single and type(v) is str and v in NULLS)]
     if not filled and not present:
-        return _by_declaration(column)
+        _by_declaration(column)
+        return
     for attempt in (_truths, numbers.guess, _times, _opaque, _members) if filled else ():
         if attempt(column, filled, spelling, text):
             break
@@ -54,12 +56,13 @@ def guess(column: Column, spelling: Spelling, *, text: bool) -> None:
             column.values = [None if type(v) is str and v in NULLS else v for v in column.values]
     elif any(isinstance(value, bool | bytes | timedelta) for value in present):
         column.settle(Kind.JSON, "Its values are of several types.")
+        if any(isinstance(value, bytes) for value in present):
+            column.doubt("It mixes bytes with other values, which import will refuse.")
     elif not (column.why or column.named_like_an_id or is_code(column)):
         _near_miss(column, list(map(str, filled)))
     if column.single and any(isinstance(v, str | bytes) and len(v) > _LARGE_BYTES for v in present):
         column.options["blob"] = True
         column.notes.append("A blob, since a value is over 1 MiB.")
-    return None
 
 
 def could_be_times(values: Collection[str]) -> bool:
@@ -94,7 +97,9 @@ def _near_miss(column: Column, values: list[str]) -> None:
             if odd := next((value for value in values if not fits([value])), None):
                 column.doubt(f"Text, since {quote(odd)} is no {noun}.")
             return
-    if sample and all(map(_WITH_A_UNIT.fullmatch, sample)):
+    if sample and all(map(_NO_CENTURY.fullmatch, sample)):
+        column.doubt(f"Text, since {quote(sample[0])} has no century. Save years with four digits.")
+    elif sample and all(map(_WITH_A_UNIT.fullmatch, sample)):
         column.doubt(f"Text, since {quote(sample[0])} is more than a number.")
 
 
