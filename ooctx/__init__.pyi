@@ -1,6 +1,7 @@
 from . import admin as admin
 from . import agents as agents
 from . import aio as aio
+from .access.role import Caller as Caller
 from .access.role import Role as Role
 from .context.notes import Evidence as Evidence
 from .context.notes import Reasoning as Reasoning

@@ -17,12 +17,13 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 from ooctx import opening
-from ooctx.access.role import Role
+from ooctx.access.role import Caller, Role
 from ooctx.client.cancelling import Canceller, current_canceller
 from ooctx.context.pack import Pack
 from ooctx.graph.changes import Change, Commit
 from ooctx.lifecycle.commands import Purpose, WriteOptions
 from ooctx.schema.entity import Entity
+from ooctx.schema.schema import Schema
 from ooctx.store.facade import ContextStore, Transaction
 from ooctx.store.live import LiveView
 from ooctx.store.reading import Moment
@@ -82,8 +83,12 @@ def _wrapped(
 class AsyncStore:
     """A `ContextStore` whose verbs are awaited. `sync` is that store."""
 
+    sync: ContextStore
+    schema: Schema
+    caller: Caller
+
     def __init__(self, sync: ContextStore) -> None:
-        self.sync, self.schema = sync, sync.schema
+        self.sync, self.schema, self.caller = sync, sync.schema, sync.caller
         self._threads: Executor = _THREADS
 
     async def run(self, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:

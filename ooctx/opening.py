@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from contextvars import ContextVar
 from importlib.machinery import SourceFileLoader
 from itertools import count
 from pathlib import Path
@@ -33,11 +34,18 @@ from ooctx.store.housekeeping import CheckpointPolicy
 StrPath = str | os.PathLike[str]
 
 _app_numbers = count(1)
+_app_folder = ContextVar("app_folder", default=Path())
 
 
 def load(path: StrPath, *more: StrPath, include: Sequence[StrPath] = ()) -> Schema:
     """Compile .proto files into a schema. Imports are sought in `include`, then beside them."""
-    return schema_from(compile_files([Path(p) for p in (path, *more)], [Path(p) for p in include]))
+    return schema_from(compile_files([*map(_placed, (path, *more))], [*map(_placed, include)]))
+
+
+def _placed(path: StrPath) -> Path:
+    """A host may start an app in any folder, so what lies beside the app comes first."""
+    beside = _app_folder.get() / path
+    return beside if beside.exists() else Path(path)
 
 
 def schema_from(files: Sequence[FileDescriptorProto]) -> Schema:
@@ -55,11 +63,14 @@ def load_app(file: Path) -> Schema:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
+    outer = _app_folder.set(path.parent)
     try:
         with redirect_stdout(sys.stderr):
             SourceFileLoader(name, str(path)).exec_module(module)
     except SystemExit:
         raise SchemaError(f"{file} exited while it was being loaded.") from None
+    finally:
+        _app_folder.reset(outer)
     schema = getattr(module, "schema", None)
     if not isinstance(schema, Schema):
         raise SchemaError(f'{file} must define `schema = ooctx.load("shop.proto")`.')

@@ -1,5 +1,7 @@
 """The README and the manual run as printed, and their links lead somewhere."""
 
+import asyncio
+import os
 import re
 import shutil
 import subprocess
@@ -7,6 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
+
+import ooctx
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,3 +59,23 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_app_of_the_command_line_page_serves_one_customer(tmp_path):
+    shutil.copy(ROOT / "docs/examples/shop.proto", tmp_path)
+    (tmp_path / "app.py").write_text(blocks("docs/cli.md", "python")[0])
+    *setup, serve = blocks("docs/cli.md", "sh")[0].splitlines()
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", "\n".join(setup)], cwd=tmp_path, env=os.environ | path, check=True)
+    server = StdioServerParameters(
+        command=sys.executable, args=["-m", *serve.split()], cwd=tmp_path, env=dict(os.environ)
+    )
+
+    async def place():
+        async with Client(server) as client:
+            return await client.call_tool("order_place", {"note": "gift"})
+
+    assert not asyncio.run(place()).is_error
+    with ooctx.open(tmp_path / "shop.db") as store:
+        (order,) = store.get("customer:C-1").orders
+        assert store.history(order.ctx.token)[0].actor == "ann-bot"

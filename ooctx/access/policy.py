@@ -47,6 +47,8 @@ class Policy:
                 ]
                 if name != "*" and name not in offered:
                     choices = suggest(name, offered)
+                    if not self.schema.actions(entity_type):
+                        choices += " If it is an action, load the app that has it (--app)."
                     raise NotFound(f"{entity_type.name} offers no {quote(name)}. {choices}")
                 self._calls.add((entity_type, name))
         for name, text in self.role.where.items():

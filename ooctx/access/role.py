@@ -38,6 +38,15 @@ class Role:
         object.__setattr__(self, "where", dict(self.where))
 
 
+@dataclass(frozen=True)
+class Caller:
+    """Whom a store acts for. A hook has full rights, and learns here who set it off."""
+
+    actor: str
+    role: str | None  # its name; None for full rights
+    params: Mapping[str, Any]
+
+
 Taken = tuple[Role, Mapping[str, Any]]  # a role with its parameters
 
 

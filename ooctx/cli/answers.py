@@ -49,9 +49,13 @@ def change_rows(start: Sequence[Any], change: Any) -> Iterator[list[Any]]:
         yield [*start, ""]
 
 
-def hits_answer(hits: Sequence[Any]) -> Answer:
+def hits_answer(hits: Sequence[Any], schema: Any, option: str) -> Answer:
+    from ooctx.context.search.hits import unmarked
+
+    if not hits:
+        return Answer(hits, ["Nothing found."], [*filter(None, [unmarked(schema, option)])])
     rows = [[hit.token, round(hit.score, 3), hit.text] for hit in hits]
-    return Answer(hits, [Table(["token", "score", "text"], rows) if hits else "Nothing found."])
+    return Answer(hits, [Table(["token", "score", "text"], rows)])
 
 
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -46,7 +46,8 @@ def pack(store: ooctx.ContextStore, tokens: Sequence[str], **view: Any) -> Answe
     ooctx pack shop.db customer:ALFKI --budget 1000 --focus 'late shipments'
     """
     packed = store.pack(tokens, format=chosen_format(), **view)
-    size = f"{counted(packed.tokens, 'token')} at revision {packed.revision}"
+    unit = "byte" if packed.tokenizer == "bytes" else "token"
+    size = f"{counted(packed.tokens, unit)} at revision {packed.revision}"
     return Answer(packed.text, [], [size], verbatim=True)
 
 
@@ -76,7 +77,7 @@ def handoff(store: ooctx.ContextStore, tokens: Sequence[str], options: Any, **vi
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
 def search(store: ooctx.ContextStore, text: str, types: Sequence[str], limit: int) -> Answer:
     """Find entities by the words in their `search` fields, best first."""
-    return hits_answer(store.search(text, types=types, limit=limit))
+    return hits_answer(store.search(text, types=types, limit=limit), store.schema, "search")
 
 
 @on_store()
@@ -86,7 +87,7 @@ def search(store: ooctx.ContextStore, text: str, types: Sequence[str], limit: in
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 def resolve(store: ooctx.ContextStore, name: str, types: Sequence[str], limit: int) -> Answer:
     """Find the entities that go by a name."""
-    return hits_answer(store.resolve(name, types=types, limit=limit))
+    return hits_answer(store.resolve(name, types=types, limit=limit), store.schema, "alias")
 
 
 @on_store()

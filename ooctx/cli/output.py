@@ -36,6 +36,7 @@ def show(answer: Answer, format: str) -> None:
 
     if answer.verbatim and not sys.stdout.isatty():
         click.echo(answer.value.encode(), nl=False)
+        click.echo(err=True, nl=not answer.value.endswith("\n"))  # in case both go to one place
     elif answer.verbatim:
         _print(printable(answer.value.removesuffix("\n"), lines=True))
     elif format == "json":

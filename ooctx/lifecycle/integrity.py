@@ -42,10 +42,22 @@ def check(
     return relied_on
 
 
+def check_links(view: Snapshot, record: Record) -> None:
+    for link in record.type.links:
+        targets = [] if link.weak else link.keys(record.values)
+        for target, found in zip(targets, view.records(targets), strict=True):
+            if found is None:
+                raise dangling(link, record.token, target)
+
+
 def dangling(link: Link, source: str, target: str) -> NotFound:
+    prefix, _, encoded_id = target.partition(":")
+    advice = "Save it first, or in the same transaction."
+    if encoded_id.startswith(f"{prefix}:"):
+        advice = "The field takes an id, not a token."
     return NotFound(
         f"{source} links to {target} through {dotted(link.path)}, but there is no such entity. "
-        "Save it first, or in the same transaction.",
+        + advice,
         token=target,
     )
 

@@ -235,7 +235,10 @@ def _check(reads: Tracked, index: Index, postings: Sequence[Posting]) -> None:
 
 def _refuse_faults(steps: Sequence[Step]) -> None:
     if faults := [step.text for step in steps if step.kind == "refuse"]:
-        raise SchemaError(f"This schema would misread what is stored. {' '.join(faults)}")
+        raise SchemaError(
+            f"This schema would misread what is stored. {' '.join(faults)} "
+            "To start again instead, make a new store."
+        )
 
 
 def _revision(base: StoredSnapshot, reason: str = "Apply the schema", **changes: Any) -> Proposal:

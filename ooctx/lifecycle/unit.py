@@ -18,7 +18,7 @@ from ooctx.errors import (
 from ooctx.graph.changes import Change, change_between
 from ooctx.graph.record import Record
 from ooctx.graph.timeline import Timeline
-from ooctx.lifecycle import editing, machines
+from ooctx.lifecycle import editing, integrity, machines
 from ooctx.lifecycle.commands import (
     AddLink,
     Call,
@@ -180,7 +180,7 @@ class Unit:
         before, moves = self._stage(entity)
         if moves is None or not self._schema.has_behaviour(entity._type):
             return entity
-        with self._deeper(entity._type, "hooks"):
+        with self._deeper(entity._type, "hooks"), self._blaming_links(entity):
             if before is None:
                 entity.on_create()
             else:
@@ -267,6 +267,16 @@ class Unit:
 
     def _exists(self, entity: Entity) -> bool:
         return not self.draft.current(entity.ctx.token).deleted
+
+    @contextmanager
+    def _blaming_links(self, entity: Entity) -> Iterator[None]:
+        """Links are checked last, so a hook may trip over the None that a mistyped one gives."""
+        try:
+            yield
+        except AttributeError as error:
+            if error.obj is None and self._exists(entity):
+                integrity.check_links(self.draft.view, self.draft.current(entity.ctx.token))
+            raise
 
     @contextmanager
     def _deeper(self, entity_type: EntityType, what: str) -> Iterator[None]:

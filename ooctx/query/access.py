@@ -124,7 +124,8 @@ def _link_hint(node: Type, name: str) -> str | None:
         links = [link for link in entity.links if link.attribute == name]
         links += [link for link in entity.backlinks if link.reverse == name]
         if links:
-            return f"Follow the edge instead: {pattern_of(links[0])}."
+            edge = pattern_of(links[0])
+            return f"Follow the edge instead: {edge}. In a condition, put it in EXISTS {{ }}."
     if name in ("id", "token") and len(node.entities) == 1:
         key = ", ".join(part.name for part in node.entities[0].key)
         return f"Its key is {key}, and token(n) gives its token."

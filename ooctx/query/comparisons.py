@@ -3,6 +3,9 @@
 import operator
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
+
+from betterproto2.casing import snake_case
 
 from ooctx.errors import QueryError, quote, suggest
 from ooctx.query import temporal, values
@@ -102,20 +105,31 @@ def _check_literal(scope: Scope, known: Type, term: Term, *, exact: bool) -> Non
             _parsed(known.kind, value)
         except QueryError as error:
             raise scope.error(term, str(error)) from None
-    elif notice := _of_another_kind(known, value):
+    elif notice := _token_for_id(known, value) or _of_another_kind(known, value):
         scope.context.notices.append(notice)
 
 
 def mismatch(known: Type, parameter: Any) -> str | None:
     """Why a field can't equal a parameter, or one in a list of them."""
-    if values.KINDS[type(parameter)] == known.kind and not (known.field and known.field.enum):
+    plain = not (known.field and known.field.enum) and not _token_for_id(known, parameter)
+    if plain and values.KINDS[type(parameter)] == known.kind:
         return None
     for value in parameter if type(parameter) is list else (parameter,):
-        if value is not None and (
-            notice := _of_another_kind(known, value) or _outside_enum(known, value)
-        ):
-            return notice
+        for fault in () if value is None else (_token_for_id, _of_another_kind, _outside_enum):
+            if notice := fault(known, value):
+                return notice
     return None
+
+
+def _token_for_id(known: Type, value: Any) -> str | None:
+    """A pack shows a link as a token, which a model then copies."""
+    if not (type(value) is str and ":" in value and known.field):
+        return None
+    prefix, _, encoded_id = value.partition(":")
+    target = known.field.options.link.to.rpartition(".")[2]
+    if not target or prefix != snake_case(target):
+        return None
+    return f"{known.field.name} holds an id, such as {quote(unquote(encoded_id))}, not a token."
 
 
 def _outside_enum(known: Type, value: Any) -> str | None:

@@ -53,7 +53,8 @@ def lex(source: Source) -> list[Lexeme]:
         if match is None:
             unclosed = _UNCLOSED.get(text[position])
             problem = f"This {unclosed} is never closed." if unclosed else None
-            raise source.error(position, problem or f"Unexpected {quote(text[position])}.")
+            advice = " Write AND, OR and NOT." if text[position] in "&!" else ""
+            raise source.error(position, problem or f"Unexpected {quote(text[position])}.{advice}")
         kind = str(match.lastgroup)
         if kind != "space":
             key = match[0].upper() if kind in ("word", "symbol") else ""

@@ -44,14 +44,19 @@ class Result:
     def tree(self) -> str:
         """The paths in the rows, with their common beginnings shown once."""
         roots: _Branches = {}
-        for path in _paths(self.rows):
-            tokens = [node.ctx.token for node in path.nodes]
-            branches = roots.setdefault(tokens[0], {})
-            for edge, near, far in zip(path.edges, tokens, tokens[1:], strict=False):
-                arrow = (
-                    f"-[:{edge.relation}]->" if edge.source == near else f"<-[:{edge.relation}]-"
-                )
-                branches = branches.setdefault(f"{arrow} {far}", {})
+        for row in self.rows:
+            ends: dict[
+                str, _Branches
+            ] = {}  # a path goes on from where one before it in its row ends
+            for path in _paths(row):
+                tokens = [node.ctx.token for node in path.nodes]
+                start = tokens[0]
+                branches = ends[start] if start in ends else roots.setdefault(start, {})
+                for edge, near, far in zip(path.edges, tokens, tokens[1:], strict=False):
+                    arrow = "-[:{}]->" if edge.source == near else "<-[:{}]-"
+                    branches = branches.setdefault(f"{arrow.format(edge.relation)} {far}", {})
+                if tokens[-1] != start:
+                    ends[tokens[-1]] = branches
         if self.rows and not roots:
             raise QueryError(
                 "Only paths make a tree. Name one and return it: MATCH p = (a)-->(b) RETURN p."

@@ -11,6 +11,7 @@ from importlib.resources import files
 from itertools import filterfalse
 from pathlib import Path
 
+from betterproto2.casing import snake_case
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.type import date_pb2
 
@@ -22,6 +23,7 @@ PROTO_ROOT = _PACKAGE / "proto" if (_PACKAGE / "proto").is_dir() else _PACKAGE.p
 _LIBRARY = ["ooctx/options.proto", "ooctx/v1/builtins.proto", "ooctx/v1/runs.proto"]
 _MOST_COMPLAINTS = 10
 _WARNING = re.compile(r": warning: |^WARNING: |^W[0-9]{4} ")
+_HOMES = {"Value": "struct", "ListValue": "struct"}
 _stderr_lock = threading.Lock()
 
 
@@ -29,7 +31,7 @@ def compile_files(paths: Sequence[Path], include: Sequence[Path] = ()) -> list[F
     """The files and all that they import, imports first, less those that `library` holds."""
     for path in paths:
         if not path.is_file():
-            raise SchemaError(f"There is no schema file at {path}.")
+            raise SchemaError(f"There is no schema file at {path.absolute()}.")
     inputs = [os.path.abspath(path) for path in paths]
     # Outer folders first, so that a file has the one name by which the others import it.
     folders = sorted((Path(path).parent for path in inputs), key=lambda folder: len(folder.parts))
@@ -73,6 +75,12 @@ def _explain(complaints: str) -> str:
         shown.append("Imports are sought beside the file, and in the folders given as `include`.")
     elif '"(ooctx.' in complaints and "unknown" in complaints:
         shown.append('The options of ooctx need this line: import "ooctx/options.proto";')
+    elif missing := re.search(r'"(google\.[\w.]+)" is not defined', complaints):
+        package, _, name = missing[1].rpartition(".")
+        file = _HOMES.get(name) or ("wrappers" if name.endswith("Value") else snake_case(name))
+        shown.append(
+            f'If it is spelled right, add: import "{package.replace(".", "/")}/{file}.proto";'
+        )
     elif "Invalid control characters" in complaints:
         shown.append("A .proto file is text in UTF-8. Save it in that encoding.")
     elif "syntax specified" in complaints:

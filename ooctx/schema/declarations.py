@@ -1,7 +1,8 @@
 """Reads an entity's options into its type: key, indexes, lifetime and state machine."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from operator import attrgetter
 from typing import Any
@@ -166,7 +167,7 @@ def _machine(message: MessageType) -> Machine:
 
     def state(name: str, role: str) -> str:
         if name not in enum.numbers:
-            choices = suggest(name, enum.names.values())
+            choices = _advice(name, enum.names.values())
             raise SchemaError(
                 f"{location}: {role} names the unknown state {quote(name)}. {choices}"
             )
@@ -197,8 +198,13 @@ def _check_sets(message: MessageType, state: Field, role: str, names: list[str])
     settable = [name for name, f in message.fields.items() if f is not state and f not in key]
     for name in names:
         if name not in settable:
-            choices = suggest(name, settable)
+            choices = _advice(name, settable)
             raise SchemaError(f"{state.location}: {role} can't set {quote(name)}. {choices}")
+
+
+def _advice(name: str, choices: Iterable[str]) -> str:
+    parts = re.findall(r"\w+", name)
+    return f"Write a list: {json.dumps(parts)}." if len(parts) > 1 else suggest(name, choices)
 
 
 def _check_reachable(machine: Machine, states: list[str]) -> None:

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, cast
 
 from ooctx import tokens
 from ooctx.errors import InvalidEntity, NotFound
@@ -124,11 +124,13 @@ class Entity(Message):
         return self._attach(origin, source)
 
     @classmethod
-    def _coerce(cls, value: str | Message | Mapping[str, Any], store: Any) -> Any:
+    def _coerce(cls, value: str | int | Message | Mapping[str, Any], store: Any) -> Any:
         if isinstance(value, Entity) and value._origin:
             value = value.ctx.token
+        if type(value) is int or (isinstance(value, str) and ":" not in value):
+            value = cls._type.token([value])  # an id
         if not isinstance(value, str):
-            entity = super()._coerce(value, store)
+            entity = super()._coerce(cast(Any, value), store)
             if held_by(cls._type, bytes(entity)):  # the action would load it with full rights
                 raise ValueError("expected the content of a blob, not a reference")
             return entity

@@ -1,6 +1,7 @@
 """Opens the backend that a path or URL names."""
 
 import os
+import re
 from contextlib import ExitStack, closing
 from typing import Protocol
 
@@ -43,6 +44,8 @@ def list_namespaces(url: str) -> list[str]:
 
 
 def no_store(location: str, namespace: str) -> SchemaError:
+    if re.fullmatch(r"[\w.-]+:[0-9]+", location):
+        return SchemaError(f"There is no file {location}. For a server, write grpc://{location}.")
     return SchemaError(
         f"There is no store at {addresses.label_of(location)} with the namespace {namespace!r}. "
         "To make one, pass a schema to ooctx.open, or run `ooctx init`."

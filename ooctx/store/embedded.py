@@ -210,7 +210,7 @@ class EmbeddedStore(ContextStore):
         draft.dry_run = request.dry_run
         if self._policy:
             unrestricted = self._view()
-            unrestricted._policy = None
+            unrestricted._policy, unrestricted._on_behalf_of = None, self._taken
             unit: Unit = ClaimCheckingUnit(unrestricted._begin(draft, request), self._policy)
         else:
             unit = Unit(self._timeline, draft, request.seed(draft.base.time))

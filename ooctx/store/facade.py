@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
-from ooctx.access.role import Role, Taken
+from ooctx.access.role import Caller, Role, Taken
 from ooctx.graph.changes import Change
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.store.finding import Finding
@@ -25,6 +26,14 @@ class ContextStore(
     Finding, Following, Importing, Memory, Outside, Restoring, Packing, Reading, Writing
 ):
     """What `ooctx.open` returns. It is safe to share among threads."""
+
+    _on_behalf_of: Taken | None = None
+
+    @property
+    def caller(self) -> Caller:
+        """Its actor and role. In a hook or an action, those of whoever made the write."""
+        role, params = self._taken or self._on_behalf_of or (None, {})
+        return Caller(self._actor, role.name if role else None, copy.deepcopy(params))
 
     @abstractmethod
     def transaction(self, **options: Unpack[WriteOptions]) -> AbstractContextManager[Transaction]:

@@ -166,5 +166,8 @@ def _version(version: int | None) -> int | None:
 
 def _checked(options: WriteOptions) -> WriteOptions:
     for name in options.keys() - _OPTIONS:
-        raise TypeError(f"A write has no option {name!r}. {suggest(name, _OPTIONS)}")
+        raise TypeError(
+            f"A write has no option {name!r}. {suggest(name, _OPTIONS)} "
+            "Fields and arguments go in a dict."
+        )
     return options

@@ -157,3 +157,26 @@ def test_a_hooks_own_kind_of_refusal_reaches_a_role_in_its_words(open_store, sch
     with pytest.raises(ooctx.Refused, match="See customer:C-1") as refusal:
         store.as_role(Role("r", write=["shipper"])).save(Shipper(id=1))
     assert refusal.value.code == "blocked"
+
+
+def test_hooks_and_actions_know_their_caller(open_store, schema):
+    seen = []
+
+    @schema.extend
+    class Order(schema.Order):
+        def on_create(self):
+            seen.append(self.ctx.store.caller)
+
+        @classmethod
+        @ooctx.action
+        def place(cls, store) -> None:
+            store.save(cls(customer_id=store.caller.params["me"]))
+
+    store = open_store(schema)
+    store.save(schema.Customer(id="C-1"))
+    ann = store.as_actor("ann").as_role(Role("buyer", call=["order.place"]), {"me": "C-1"})
+    ann.call("order", "place")
+    store.save(Order())
+    assert seen == [ooctx.Caller("ann", "buyer", {"me": "C-1"}), ooctx.Caller("", None, {})]
+    assert ann.caller == seen[0]
+    assert len(store.get("customer:C-1").orders) == 1

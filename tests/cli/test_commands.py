@@ -296,3 +296,21 @@ def test_only_init_applies_an_apps_schema(sh):
     assert sh.json("query shop.db 'RETURN 1'") == before
     sh.text("init shop.db --app app.py")
     assert sh.json("get shop.db product:10248 --app app.py")["fields"]["x"] is False
+
+
+def test_an_app_finds_its_schema_from_any_folder(sh, monkeypatch):
+    Path("app.py").write_text('import ooctx\nschema = ooctx.load("shop.proto")')
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert "Ann Lee" in sh.text("get ../shop.db customer:C-1 --app ../app.py")
+
+
+def test_a_schema_with_nothing_to_search_says_so(sh):
+    Path("bare.proto").write_text(
+        'syntax = "proto3"; import "ooctx/options.proto";'
+        "message A { option (ooctx.entity) = {}; string id = 1; }"
+    )
+    sh.text("init bare.db --schema bare.proto")
+    assert "(ooctx.field).search" in sh.run("search bare.db tea").stderr
+    assert sh.run("search shop.db tea").stderr == ""
+    assert "grpc://localhost:50051" in sh.refusal("get localhost:50051 a:1")

@@ -14,7 +14,7 @@ from tests.grpc_door.test_client import ENDLESS, GENEROUS
 
 def test_every_verb_can_be_awaited():
     verbs = {name for name in dir(ooctx.ContextStore) if not name.startswith("_")}
-    assert verbs - set(dir(AsyncStore)) == {"facts", "graph"}
+    assert verbs - {*dir(AsyncStore), *AsyncStore.__annotations__} == {"facts", "graph"}
 
 
 def test_concurrent_verbs(store, schema):

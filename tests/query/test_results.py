@@ -138,3 +138,26 @@ def test_a_result_has_the_length_of_its_rows(stocked):
 def test_limits_are_numbers(given):
     with pytest.raises(ooctx.InvalidEntity, match=f"`{next(iter(given))}`"):
         ooctx.Limits(**given)
+
+
+def test_an_optional_path_grows_from_the_end_of_the_one_before(stocked):
+    tree = stocked.query(
+        "MATCH p = (:Customer {id: 'a'})<--(o:Order) OPTIONAL MATCH q = (o)<--(:Parcel) "
+        "RETURN p, q ORDER BY o.id"
+    ).tree()
+    assert tree.splitlines() == [
+        "customer:a",
+        "├─ <-[:PLACED_BY]- order:o%201",
+        "│  └─ <-[:PART_OF]- parcel:o%201/1",
+        "└─ <-[:PLACED_BY]- order:o2",
+    ]
+
+
+@pytest.mark.parametrize("value", ["'customer:a'", "$id"])
+def test_a_token_beside_a_link_field_gets_a_notice(stocked, value):
+    result = stocked.query(
+        f"MATCH (o:Order {{customer_id: {value}}}) RETURN o", {"id": "customer:a"}
+    )
+    assert result.notices == ["customer_id holds an id, such as 'a', not a token."]
+    with pytest.raises(ooctx.NotFound, match="takes an id, not a token"):
+        stocked.update("order:o2", {"customer_id": "customer:a"})

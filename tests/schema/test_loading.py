@@ -155,3 +155,23 @@ def test_an_unknown_link_target_lists_only_the_users_types(load_text):
           string id = 1;
           string lid_id = 2 [(ooctx.field).link = {to: "Zzz"}];
         }""")
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("google.protobuf.Timestamp at = 3;", 'import "google/protobuf/timestamp.proto";'),
+        ("google.type.Date on = 3;", 'import "google/type/date.proto";'),
+        ('MACHINE from: "A, B" to: "B"}};', 'Write a list: ["A", "B"]'),
+        ('MACHINE from: "A" to: "B" sets: "x, y"}};', 'Write a list: ["x", "y"]'),
+        ('MACHINE from: "A" to: "B" guard: "true && true"}};', "Write AND, OR and NOT"),
+    ],
+)
+def test_a_first_attempt_gets_the_fix(load_text, body, advice):
+    machine = 'option (ooctx.entity).machine = {field: "s" initial: "A" transitions: {name: "go"'
+    with pytest.raises(ooctx.SchemaError) as refusal:
+        load_text(
+            "enum S { A = 0; B = 1; } "
+            f"message M {{ string id = 1; S s = 2; {body.replace('MACHINE', machine)} }}"
+        )
+    assert advice in str(refusal.value)

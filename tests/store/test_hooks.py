@@ -246,3 +246,33 @@ def test_hooks_that_come_after_opening_are_recorded_with_the_next_write(open_sto
     store.save(Product(id=1))
     with pytest.raises(ooctx.SchemaError, match="Product has hooks"):
         open_store().update("product:1", {"name": "x"})
+
+
+def test_a_hook_that_trips_over_a_link_to_nothing_names_the_link(open_store, schema):
+    @schema.extend
+    class Order(schema.Order):
+        def on_create(self):
+            self.note = self.customer.name
+
+    with pytest.raises(ooctx.NotFound, match="links to customer:NOPE"):
+        open_store(schema).save(Order(customer_id="NOPE"))
+
+
+def test_an_entity_argument_may_be_an_id(open_store, schema):
+    @schema.extend
+    class Shipper(schema.Shipper):
+        @ooctx.action
+        def greet(self, customer: schema.Customer, product: schema.Product) -> str:
+            return f"{customer.name} {product.name}"
+
+    store = open_store(schema)
+    store.import_rows(
+        {
+            "shipper": [{"id": 1}],
+            "customer": [{"id": "a b", "name": "Ann"}],
+            "product": [{"id": 7, "name": "Tea"}],
+        }
+    )
+    assert store.call("shipper:1", "greet", {"customer": "a b", "product": 7}) == "Ann Tea"
+    with pytest.raises(ooctx.InvalidEntity, match="starts with customer:"):
+        store.call("shipper:1", "greet", {"customer": "product:7", "product": 7})

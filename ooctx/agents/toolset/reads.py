@@ -10,7 +10,7 @@ from ooctx.agents.toolset.shapes import INTEGER, OBJECT, TEXT, Shape, listing, r
 from ooctx.agents.toolset.tool import Tool, ToolResult
 from ooctx.context.pack import Pack
 from ooctx.context.pack.cells import sentence, word
-from ooctx.context.search.hits import Hit
+from ooctx.context.search.hits import Hit, unmarked
 from ooctx.errors import BudgetTooSmall, LimitExceeded, NotFound
 from ooctx.jsonable import jsonable
 from ooctx.schema.fields import Kind
@@ -112,11 +112,13 @@ class Reads:
 
     def search(self, text: str, **options: Any) -> ToolResult:
         """Find entities and notes by the words in their text."""
-        return self._hits(self._store.search(text, **options), "Try other words, or resolve.")
+        advice = unmarked(self._store.schema, "search") or "Try other words, or resolve."
+        return self._hits(self._store.search(text, **options), advice)
 
     def resolve(self, name: str, **options: Any) -> ToolResult:
         """Find the tokens of the entities that go by a name. A score of 1 is an exact match."""
-        return self._hits(self._store.resolve(name, **options), "Try search or query.")
+        advice = unmarked(self._store.schema, "alias") or "Try search or query."
+        return self._hits(self._store.resolve(name, **options), advice)
 
     def history(self, token: str, before: int | None = None) -> ToolResult:
         """Who changed an entity, when and how, newest first. `before` is a version."""

@@ -211,7 +211,9 @@ def _hinted(hint: Any, names: dict[str, Any], within: tuple[type, ...] = ()) -> 
 
 def _of_class(cls: type, names: dict[str, Any], within: tuple[type, ...]) -> Shape | None:
     if issubclass(cls, Entity):
-        return TEXT.described(f"The token of the {cls._type.prefix}.")
+        numbered = [part.kind for part in cls._type.key] == [Kind.INT]
+        shape = Shape({"type": ["integer", "string"]}) if numbered else TEXT
+        return shape.described(f"Id or token of the {cls._type.prefix}.")
     if issubclass(cls, Message):
         return record(Fields().members(cls._codec.message)).described(cls._codec.message.comment)
     if issubclass(cls, Enum):

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TypeVar
 
 from ooctx.errors import InvalidEntity, LimitExceeded, quote
 from ooctx.graph.snapshot import Snapshot
+from ooctx.schema.declarations import paths
 from ooctx.schema.model import EntityType
+from ooctx.schema.schema import Schema
 from ooctx.schema.text import TextIndex
 from ooctx.tokens import prefix_of
 
@@ -66,3 +69,11 @@ def snippet(text: str, around: int = 0) -> str:
     start = max(min(around - SNIPPET // 4, len(text) - SNIPPET), 0)
     before, after = "…" * (start > 0), "…" * (start + SNIPPET < len(text))
     return before + " ".join(text[start : start + SNIPPET].split()) + after
+
+
+def unmarked(schema: Schema, option: str) -> str | None:
+    """Why nothing was found, if none of the user's fields has the option `search` or `alias`."""
+    own = (each.message for each in schema.types.values() if not each.built_in)
+    if any(any(paths(message, attrgetter(option))) for message in own):
+        return None
+    return f"No field has the option (ooctx.field).{option}, so use a query."
