@@ -10,7 +10,7 @@ from ooctx.lifecycle.importing.shapes import NULLS, Verbatim
 # What starts a last row that import refuses.
 TOTAL = r" *(?i:(?:grand |sub)?tota(?:l[est]?|al)|sum|somme|(?:gesamt)?summe|gesamt)[ :.]*"
 
-_FORMULA = r"""[ "]*[-=+@\uff0d\uff1d\uff0b\uff20]"""
+_FORMULA = r"""[ "\0]*[-=+@\uff0d\uff1d\uff0b\uff20]"""  # LibreOffice skips a NUL
 _AT_THE_START = rf"(?='*+(?:{_FORMULA}|[\t\r\n]|(?:NULL|\s*|{TOTAL})\Z))"
 # A spreadsheet that expects another separator starts a cell after each of these.
 _WITHIN = rf"(?<=[;\t\r\n])(?='*+{_FORMULA})"

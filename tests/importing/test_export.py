@@ -19,6 +19,7 @@ from tests.schema import test_codec
 
 EVERYTHING = Path(__file__).parents[1] / "schema/everything.proto"
 FORMULAS = ["=1+1", "+1", "-A1", "@SUM(1)", "\t=1", "\r=1", " =1", "＝1", 'a;=1;"=2', "a\n=1"]
+FORMULAS += ["\0=1", "a;\0=1"]
 TEXTS = [*FORMULAS, "", " ", " a ", "NULL", "null", "007", "1,234", "a\r\nb", '"', "\0", "Total"]
 TEXTS += ["'", "''", "'=1", "'NULL", "'Tis", "[1]", "東京\u2028🙂", "\ufeff", "03/04/2026", "id"]
 
@@ -48,7 +49,7 @@ def assert_no_formula(file):
         with file.open(encoding="utf-8-sig", newline="") as lines:
             for cell in (cell for row in csv.reader(lines, delimiter=separator) for cell in row):
                 # Under another separator, a cell that starts with a number is the line's first.
-                assert not re.match(r"\s*[-=+@＝]", cell) or re.match(r"-[\d.e+-]+(,|$)", cell)
+                assert not re.match(r"[\s\0]*[-=+@＝]", cell) or re.match(r"-[\d.e+-]+(,|$)", cell)
 
 
 @formats

@@ -342,7 +342,7 @@ def test_ids_as_pandas_writes_them_still_link(adopt):
     [
         (["1.5", "2", "n/a"], "Text, since 'n/a' is no number."),
         (["2026-03-04", "soon"], "Text, since 'soon' is no date."),
-        (["$5.00", "$1,200.00"], "Text, since '$5.00' is more than a number."),
+        (["$5.00", "$-1,200.00"], "Text, since '$5.00' is more than a number."),
         (["03/04/2026"], "Import needs --date-order dmy or mdy, to read '03/04/2026'."),
         (["3/25/26"], "Text, since '3/25/26' has no century. Save years with four digits."),
         (["1.200", "15"], "If '1.200' is in thousands, give --decimal-mark ,"),
