@@ -164,6 +164,12 @@ def test_graphml_reads_back(store, twin, tmp_path):
     assert list(nx.read_graphml(path).edges()) == [("order:O1", "customer:C1")]
 
 
+def test_graphml_is_compressed_as_its_name_says(local, tmp_path):
+    fill(local)
+    local.graph.write_graphml(path := tmp_path / "shop.graphml.gz")
+    assert set(nx.read_graphml(path)) == set(local.graph)
+
+
 def test_graphml_is_valid_whatever_the_values(local, tmp_path):
     text, balance = "<a href='x'>&amp;]]>\r\n\t😀", "92233720368547758.07"
     rows = [{"id": '"<\uffff', "name": text, "city": "a\0\x1b", "tags": ["\1"], "balance": balance}]

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import networkx
@@ -28,7 +27,12 @@ def write(graph: networkx.MultiDiGraph[str], path: str | PathLike[str]) -> None:
         plain.edges[*ends, number].update(_attributes(own))
     networkx.write_graphml(plain, written := io.BytesIO())
     # A parser would read a bare carriage return as a line feed.
-    Path(path).write_bytes(written.getvalue().replace(b"\r", b"&#13;"))
+    _save(path, written.getvalue().replace(b"\r", b"&#13;"))
+
+
+@networkx.utils.open_file(0, mode="wb")  # which compresses a .gz or a .bz2, as its readers expect
+def _save(file: Any, content: bytes) -> None:
+    file.write(content)
 
 
 def _attributes(values: Mapping[str, Any]) -> dict[str, Any]:
