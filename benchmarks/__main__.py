@@ -19,6 +19,7 @@ SUITES = [
     "backends",
     "crashes",
     "server",
+    "inspector",
     "soak",
 ]
 

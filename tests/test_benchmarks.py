@@ -18,6 +18,12 @@ def test_rivals_agree_on_a_tiny_graph(suite, tmp_path_factory, monkeypatch):
     assert len(table(rows).splitlines()) == len(rows) + 2
 
 
+def test_the_inspector_answers_on_a_tiny_hub(tmp_path, monkeypatch):
+    monkeypatch.setenv("OOCTX_BENCHMARKS", str(tmp_path))
+    rows = import_module("benchmarks.inspector").run(0.01)
+    assert ["hub of 1,000" in row.work for row in rows] == [True] * 4
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "complaint"),
     [([[1]], [[2]], "differ"), ([[1]], [[1], [1]], "differ"), ([], [], "nothing")],

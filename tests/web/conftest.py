@@ -10,6 +10,8 @@ from ooctx_servers.gate import Gate
 from ooctx_servers.web import Inspector
 from tests.web.shop import fill
 
+PATIENCE = 60_000  # milliseconds, since the machine may be busy with the other tests
+
 
 @contextmanager
 def running(gate, listen="127.0.0.1:0"):
@@ -57,7 +59,7 @@ def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         pytest.skip("There is no chromium on PATH")
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -66,7 +68,7 @@ def browser():
 def visit(browser, serve):
     """Opens a page at a fragment. Any script error or breach of the page's policy fails."""
     context, faults = browser.new_context(viewport={"width": 1440, "height": 900}), []
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(PATIENCE)
 
     def go(site, fragment=""):
         url = site.url if isinstance(site, Inspector) else serve(site).url

@@ -1,13 +1,16 @@
 """The page, in headless Chromium."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+import ooctx
 from ooctx.agents import Agent
 from ooctx_servers import keys
 from tests.agents.replay import Model, calls, says
+from tests.databases import until
 from tests.web.shop import ROLES, SECRET, with_keys
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>&amp;'
@@ -22,7 +25,13 @@ def node(page, token):
 
 
 def go(page, view, **params):
-    page.evaluate("hash => location.hash = hash", f"#/{view}?{urlencode(params)}")
+    """Returns once that view is drawn, so that no check can pass on the one before."""
+    script = """hash => new Promise((done) => {
+        addEventListener("hashchange", () => done(), { once: true });
+        location.hash = hash;
+    })"""
+    page.evaluate(script, f"#/{view}?{urlencode(params)}")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 def overlapping(page):
@@ -82,9 +91,92 @@ def test_an_entity_shows_its_fields_machine_and_past(visit, shop):
 
     shop.delete("order:O-2")
     go(page, "entity", token="order:O-2")
-    expect(page.locator(".empty")).to_contain_text("order:O-2 doesn't exist at revision 5")
+    expect(page.locator(".empty")).to_contain_text(re.compile("^Deleted.*at revision 5"))
     go(page, "entity", token="order:O-2@4")
     expect(fields).to_contain_text("O-2")
+
+
+def test_an_entity_comes_back_with_the_server(visit, shop):
+    page = visit(shop, "entity?token=order:O-1")
+    expect(panel(page, "Fields")).to_contain_text("PAID")
+    page.context.set_offline(True)
+    page.get_by_role("slider").press("Home")
+    expect(page.get_by_role("alert")).to_contain_text("doesn't answer")
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Try again").click()
+    expect(panel(page, "Fields")).to_contain_text("OPEN")
+
+
+def test_a_compacted_past_is_neither_offered_nor_made_up(visit, shop, tmp_path):
+    for stock in range(1, 4):
+        shop.update("product:1", {"stock": stock})
+    shop.transition("order:O-1", "ship")
+    ooctx.admin.compact(tmp_path / "shop.db", keep=2)
+    page, state = visit(shop, "entity?token=order:O-1"), ".status[aria-current]"
+    paid = page.locator('[data-revision="3"]')
+    expect(paid).to_contain_text("Earlier versions were compacted")
+    expect(paid.locator("del")).to_have_count(0)
+    page.get_by_role("slider").press("Home")
+    expect(page.locator(state)).to_have_text("PAID")
+    page.get_by_role("slider").press("End")
+    expect(page.locator(state)).to_have_text("SHIPPED")
+    paid.get_by_role("button").click()
+    expect(page.locator(state)).to_have_text("PAID")
+
+
+def test_an_expired_entity_says_so(visit, load_text, closing):
+    schema = load_text('message Lock { option (ooctx.entity) = {ttl: "1m"}; string id = 1; }')
+    times = [datetime(2026, 1, 1, tzinfo=UTC)]
+    store = closing(ooctx.open(":memory:", schema, clock=lambda: times[-1]))
+    store.save(schema.Lock(id="a"))
+    times.append(times[0] + timedelta(hours=1))
+    page = visit(store, "entity?token=lock:a")
+    expect(page.locator(".empty")).to_contain_text("Expired")
+    page.get_by_role("button", name="as of revision 2").click()
+    expect(page.locator(".title")).to_contain_text("expires")
+
+
+def test_going_back_finds_the_last_query_and_the_place_in_a_list(visit, shop):
+    page = visit(shop, "query?text=RETURN+1")
+    expect(page.locator("td")).to_have_text("1")
+    page.get_by_role("textbox", name="Query").fill("RETURN 2")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("td")).to_have_text("2")
+    page.go_back()
+    expect(page.locator("td")).to_have_text("1")
+
+    go(page, "type", name="order")
+    page.evaluate("scrollTo(0, 700)")
+    until(lambda: page.evaluate("history.state?.scrollY") == 700, "the scroll to end", 60)
+    go(page, "traces")
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Order")
+    assert page.evaluate("scrollY") == 700
+
+
+def test_long_words_keep_within_a_narrow_window(visit, blank):
+    word = "W" * 200
+    ann = blank.save(blank.schema.Customer(id=word, name=word), correlation_id=word).ctx.token
+    blank.save(blank.schema.Order(id="O-1", customer_id=word, note=f"depot {word}"))
+    blank.note(word, about="order:O-1")
+    page = visit(blank, "traces")
+    page.set_viewport_size({"width": 360, "height": 800})
+    for view, params in (
+        ("commits", {}),
+        ("search", {"text": "depot"}),
+        ("entity", {"token": ann}),
+    ):
+        go(page, view, **params)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+    expect(page.get_by_role("link", name="Commits")).to_be_in_viewport(ratio=1)
+    go(page, "entity", token="order:O-1")
+    expect(panel(page, "Fields")).to_be_in_viewport()
+    panel(page, "Neighbourhood").evaluate("panel => panel.scrollIntoView()")
+    expect(page.locator(".node.root")).to_be_in_viewport(ratio=0.99)
+
+    page.set_viewport_size({"width": 1440, "height": 800})
+    go(page, "type", name="customer")
+    expect(page.get_by_role("columnheader", name="name")).to_be_in_viewport()
 
 
 def test_the_neighbourhood_expands_a_page_at_a_time(visit, shop):
@@ -302,6 +394,24 @@ def test_a_key_is_typed_in_and_its_role_holds(visit, serve, shop, tmp_path):
     keys.revoke(file, "ann-bot")
     expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
     expect(page.locator(".revision")).to_have_count(0)
+
+
+def test_a_late_refusal_doesnt_cost_a_key_typed_since(visit, serve, shop, tmp_path):
+    _, owner = with_keys(file := tmp_path / "server.toml")
+    page, held = visit(serve(shop, file)), []
+    box = page.get_by_label("API key")
+    expect(box).to_be_visible()
+    page.route("**/api/runs", lambda route: held.append(route))
+    with page.expect_request("**/api/runs"):
+        asking = page.evaluate_handle(
+            "import('./api.js').then(({ask}) => [ask('runs').catch(String)])"
+        )
+    box.fill(owner)
+    box.press("Enter")
+    expect(page.locator("h1")).to_have_text("Overview")
+    held[0].continue_()
+    assert "needs an API key" in asking.evaluate("([answer]) => answer")
+    expect(page.locator("h1")).to_have_text("Overview")
 
 
 def test_empty_and_failed_views_say_why(visit, serve, blank):

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import httpx2
 import pytest
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 
 import ooctx
 from ooctx.cli import main
+from ooctx.graph import log
 from ooctx_servers import config, keys, logs
 from ooctx_servers.gate import Gate
 from ooctx_servers.grpc import Server
@@ -26,15 +28,18 @@ TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # so that no call loads the sys
 ORDER = {"token": "order:O-1"}
 
 
-def get(url, **options):
-    return httpx2.get(url, trust_env=False, **{"verify": TRUST, **options})
+def send(method, url, verify=TRUST, **options):
+    return httpx2.request(method, url, verify=verify, trust_env=False, timeout=60, **options)
+
+
+get = partial(send, "GET")
 
 
 def post(site, route, key=None, headers=None, **body):
     headers = {"content-type": "application/json", **(headers or {})}
     headers |= {"authorization": f"Bearer {key}"} if key else {}
     url, text = f"{site.url}/api/{route}", json.dumps(body)
-    return httpx2.post(url, content=text, headers=headers, trust_env=False, verify=TRUST)
+    return send("POST", url, content=text, headers=headers)
 
 
 def every_route(site, key, shop):
@@ -91,6 +96,31 @@ def test_every_route_keeps_to_the_key_and_writes_nothing(keyed, shop, tmp_path):
     assert post(site, "overview", owner).status_code == 401
 
 
+def test_what_is_no_key_at_all_is_asked_for_again(keyed):
+    assert post(keyed[0], "overview", "x" * 300).status_code == 401
+
+
+def test_it_renews_nothing_from_an_outside_source(schema, serve, closing, tmp_path):
+    fetched = []
+
+    @schema.extend
+    class Shipper(schema.Shipper):
+        @ooctx.bridge(fresh="5m")
+        @classmethod
+        def fetch(cls, id):
+            fetched.append(id)
+            return {"name": "Fetched"}
+
+    store = closing(ooctx.open(tmp_path / "shop.db", schema))
+    server = closing(Server(store, "127.0.0.1:0"))
+    for site in (serve(store), serve(Relay(f"grpc://{server.address}", config.Config()))):
+        assert post(site, "entity", token="shipper:1").status_code == 404
+        assert post(site, "pack", roots=["shipper:1"], budget=500).status_code == 404
+        assert post(site, "search", text="shipper:1").json()["hits"] == []
+    assert fetched == []
+    assert store.get("shipper:1").name == "Fetched"
+
+
 def test_a_packs_role_can_only_narrow(keyed):
     site, support, owner = keyed
     asked = {"roots": ["customer:C-1"], "budget": 500}
@@ -115,7 +145,7 @@ def test_without_keys_it_answers_only_this_machine(serve, shop):
     # What another site's page can send unasked is refused, and its asking is not granted.
     assert post(site, "overview", headers={"content-type": "text/plain"}).status_code == 403
     asking = {"origin": "https://shop.example", "access-control-request-method": "POST"}
-    answer = httpx2.options(f"{site.url}/api/overview", headers=asking, trust_env=False)
+    answer = send("OPTIONS", f"{site.url}/api/overview", headers=asking)
     assert (answer.status_code, answer.headers.get("access-control-allow-origin")) == (405, None)
     with Gate(shop) as gate, pytest.raises(ooctx.PermissionDenied, match="make a key"):
         Inspector(gate, "0.0.0.0:0")
@@ -203,6 +233,35 @@ def test_the_feeds_pages_miss_no_commit(keyed, shop):
     assert revisions == list(range(shop.revision, 1, -1))
 
 
+def test_the_feed_looks_past_commits_that_a_role_cant_see(keyed, shop):
+    site, support, _ = keyed
+    for stock in range(1, 31):
+        shop.update("product:1", {"stock": stock})
+    page = post(site, "commits", support).json()
+    assert ([commit["revision"] for commit in page["commits"]], page["next"]) == ([3, 2], None)
+
+
+def test_the_feed_reads_little_of_an_import(serve, blank, monkeypatch):
+    blank.import_rows({"shipper": [{"id": n} for n in range(1, 300)]})
+    compared, compare = [], log.shown_change
+    monkeypatch.setattr(log, "shown_change", lambda *pair: compared.append(1) or compare(*pair))
+    (commit,) = post(serve(blank), "commits").json()["commits"]
+    assert (len(commit["changes"]), commit["more"], len(compared)) == (4, True, 5)
+
+
+def test_a_field_that_holds_a_sensitive_one_is_marked(serve, load_text, closing):
+    schema = load_text("""
+        message Card { string number = 1 [(ooctx.field).sensitive = true]; }
+        message User { option (ooctx.entity) = {}; string id = 1; repeated Card cards = 2; }
+    """)
+    store = closing(ooctx.open(":memory:", schema))
+    store.save(schema.User(id="ann", cards=[schema.Card(number="4111")]))
+    site = serve(store)
+    (version,) = post(site, "history", token="user:ann").json()["versions"]
+    for shown in (post(site, "entity", token="user:ann").json(), version):
+        assert [each["name"] for each in shown["fields"] if each["sensitive"]] == ["cards"]
+
+
 def test_a_long_history_comes_in_pages(serve, shop):
     for stock in range(1, 60):
         shop.update("product:1", {"stock": stock})
@@ -252,6 +311,7 @@ def test_the_command_refuses_plainly(shop, tmp_path, monkeypatch):
     for words, says in (
         ([tmp_path / "typo.db"], "typo.db"),
         ([tmp_path / "shop.db", "--listen", "8080x"], "an IP address and a port"),
+        (["grpc://"], "grpc://"),
         (["grpc://127.0.0.1:1", "--config", file], "its own keys"),
     ):
         done = CliRunner().invoke(main, ["ui", *map(str, words)])

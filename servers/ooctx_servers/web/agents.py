@@ -5,20 +5,20 @@ from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.schema.ordering import from_micros
 from ooctx_servers.web import cells
-from ooctx_servers.web.browsing import newest
 from ooctx_servers.web.cells import Json
-from ooctx_servers.web.visit import Count, Visit
+from ooctx_servers.web.paging import COUNTED, PAGE, Count, after, counted, reach
+from ooctx_servers.web.visit import Visit
 
 _NOTE, _RUN = "ctx.note", "ctx.run"
-_NOTE_FIELDS = ("text", "key_points", "confidence", "author", "about")
+_NOTE_FIELDS = ("text", "key_points", "confidence", "author")
 _RUN_FIELDS = ("id", "agent", "stop", "steps", "spent")
-_STEP_FIELDS = ("number", "model", "revision", "context", "budget", "sections", "calls")
+_STEP_FIELDS = ("number", "model", "revision", "context", "sections", "calls")
 _USAGE_FIELDS = ("prompt_tokens", "completion_tokens")
 _MOST_STEPS = 1000
 
 
 def notes(visit: Visit, offset: Count = 0, at: Count | None = None) -> Json:
-    records, place = newest(visit.snapshot(at), visit.store.schema.types[_NOTE], offset)
+    records, place = _newest(visit.snapshot(at), _NOTE, offset)
     return place | {"notes": [_picked(record, *_NOTE_FIELDS) for record in records]}
 
 
@@ -38,7 +38,7 @@ def why(visit: Visit, token: str) -> Json:
 
 
 def runs(visit: Visit, offset: Count = 0, at: Count | None = None) -> Json:
-    records, place = newest(visit.snapshot(at), visit.store.schema.types[_RUN], offset)
+    records, place = _newest(visit.snapshot(at), _RUN, offset)
     return place | {"runs": [_picked(record, *_RUN_FIELDS) for record in records]}
 
 
@@ -54,6 +54,16 @@ def run(visit: Visit, token: str) -> Json:
         "parent": parent and record.type.token([parent]),
         "children": [each.token for each in _sources(snapshot, record, "DELEGATED_BY")],
     }
+
+
+def _newest(snapshot: Snapshot, prefix: str, offset: int) -> tuple[list[Record], Json]:
+    """A page of the entities that were written last, and where the next one starts."""
+    entity_type = snapshot.schema.types[prefix]
+    snapshot.check_readable(entity_type)
+    tokens = snapshot.tokens(entity_type, reach())
+    records = sorted(snapshot.existing(tokens[:COUNTED]), key=lambda each: -each.revision)
+    place = {"next": after(offset, PAGE, len(records)), "revision": snapshot.revision}
+    return records[offset : offset + PAGE], place | counted(len(tokens))
 
 
 def _sources(snapshot: Snapshot, record: Record, relation: str) -> list[Record]:

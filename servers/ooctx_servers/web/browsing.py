@@ -3,14 +3,12 @@
 from contextlib import suppress
 
 from ooctx.errors import NotFound
-from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
-from ooctx.schema.model import EntityType
 from ooctx_servers.web.cells import Json, cards, cell
-from ooctx_servers.web.visit import COUNTED, Count, Visit
+from ooctx_servers.web.paging import PAGE, Count, after, counted, reach
+from ooctx_servers.web.visit import Visit
 
 _SAMPLES = 3
-_PAGE = 50
 _COLUMNS = 7
 _HITS = 30
 
@@ -20,7 +18,7 @@ def overview(visit: Visit) -> Json:
     readable = [each for each in snapshot.schema.types.values() if snapshot.may_read(each)]
     types = []
     for each in sorted(readable, key=lambda each: each.built_in):
-        tokens = snapshot.tokens(each, COUNTED + 1)
+        tokens = snapshot.tokens(each, reach())
         if tokens or not each.built_in:
             about = {"name": each.name, "prefix": each.prefix, "builtIn": each.built_in}
             about |= {"comment": each.message.comment, **counted(len(tokens))}
@@ -38,7 +36,7 @@ def listing(visit: Visit, prefix: str, offset: Count = 0, at: Count | None = Non
     snapshot = visit.snapshot(at)
     entity_type = snapshot.schema.type_named(prefix)
     snapshot.check_readable(entity_type)
-    tokens = snapshot.tokens(entity_type, max(COUNTED, offset + _PAGE) + 1)
+    tokens = snapshot.tokens(entity_type, reach(offset, PAGE))
     columns = [
         name
         for name, field in entity_type.fields.items()
@@ -46,11 +44,11 @@ def listing(visit: Visit, prefix: str, offset: Count = 0, at: Count | None = Non
         if snapshot.may_read(entity_type, (field,))
     ][:_COLUMNS]
     rows = [
-        [{"token": record.token}, *(cell(record.values[name]) for name in columns)]
-        for record in snapshot.existing(tokens[offset : offset + _PAGE])
+        [{"to": record.token}, *(cell(record.values[name]) for name in columns)]
+        for record in snapshot.existing(tokens[offset : offset + PAGE])
     ]
     about = {"name": entity_type.name, "comment": entity_type.message.comment}
-    page = {"columns": ["token", *columns], "rows": rows, "next": after(offset, _PAGE, len(tokens))}
+    page = {"columns": ["token", *columns], "rows": rows, "next": after(offset, PAGE, len(tokens))}
     return about | counted(len(tokens)) | page | {"revision": snapshot.revision}
 
 
@@ -63,23 +61,6 @@ def search(visit: Visit, text: str) -> Json:
         found.setdefault(hit.token, hit.text)
     shown = cards(snapshot, [*_spelled(snapshot, text.strip()), *found])
     return {"hits": [each | {"text": found.get(each["token"], "")} for each in shown[:_HITS]]}
-
-
-def newest(snapshot: Snapshot, entity_type: EntityType, offset: int) -> tuple[list[Record], Json]:
-    """A page of the entities that were written last, and where the next one starts."""
-    snapshot.check_readable(entity_type)
-    tokens = snapshot.tokens(entity_type, COUNTED + 1)
-    records = sorted(snapshot.existing(tokens[:COUNTED]), key=lambda each: -each.revision)
-    place = {"next": after(offset, _PAGE, len(records)), "revision": snapshot.revision}
-    return records[offset : offset + _PAGE], place | counted(len(tokens))
-
-
-def counted(found: int) -> Json:
-    return {"count": min(found, COUNTED), "capped": found > COUNTED}
-
-
-def after(offset: int, size: int, found: int) -> int | None:
-    return offset + size if offset + size < found else None
 
 
 def _spelled(snapshot: Snapshot, text: str) -> list[str]:

@@ -6,13 +6,14 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from ooctx.access.grants import _holds_sensitive
 from ooctx.graph.changes import Change, FieldChange, Stamp
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.jsonable import jsonable
 from ooctx.query.result import Edge, Path
 from ooctx.schema.entity import Entity
-from ooctx.schema.fields import Kind, Values
+from ooctx.schema.fields import Field, Kind, Values
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
 
@@ -89,10 +90,16 @@ def diffs(entity_type: EntityType, fields: Mapping[str, FieldChange]) -> list[Js
             "name": name,
             "old": cell(each.old),
             "new": cell(each.new),
-            "sensitive": any(step.options.sensitive for step in entity_type.message.path(name)),
+            "sensitive": sensitive(entity_type.message.path(name)),
         }
         for name, each in fields.items()
     ]
+
+
+def sensitive(path: Sequence[Field]) -> bool:
+    """Whether the value at a path is sensitive, or may hold what is."""
+    message = path[-1].message
+    return any(f.options.sensitive for f in path) or bool(message and _holds_sensitive(message))
 
 
 def _card(token: str, entity_type: EntityType, values: Values) -> Json:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from time import monotonic
 
-from ooctx.errors import Compacted, Unavailable
+from ooctx.errors import Unavailable
 from ooctx.graph import log
 from ooctx.graph.changes import Change, Commit, stamp
 from ooctx.schema.schema import Schema
@@ -13,11 +13,12 @@ from ooctx.store.embedded import EmbeddedStore
 from ooctx.store.facade import ContextStore
 from ooctx_servers.web import cells
 from ooctx_servers.web.cells import Json
-from ooctx_servers.web.visit import Count, Visit
+from ooctx_servers.web.paging import Count
+from ooctx_servers.web.visit import Visit
 
 _WINDOW = 25
+_MOST_SEARCHED = 500  # revisions, for a role that sees few of them
 _CHANGES = 4
-_BATCH = 200
 _MOST_RECEIVED = 1000
 _PATIENCE_SECONDS = 30
 
@@ -26,20 +27,18 @@ def commits(visit: Visit, after: Count = 0, until: Count | None = None) -> Json:
     """Of the revisions past `after` and up to `until`, the last few, newest first."""
     store = visit.store
     head = store.revision
-    until = head if until is None else min(until, head)
-    since = max(after, until - _WINDOW)
-    try:
-        found, since = _between(store, since, until)
-    except Compacted as error:
-        after = since = max(since, error.details.get("oldest", until))
-        found, since = _between(store, since, until)
+    since = until = head if until is None else min(until, head)
+    after = max(after, visit.oldest())
+    found: list[Commit] = []
+    while not found and since > max(after, until - _MOST_SEARCHED):
+        found, since = _between(store, max(after, since - _WINDOW), since)
     shown = [cells.stamp(each) | _changes(store.schema, each) for each in reversed(found)]
     return {"head": head, "commits": shown, "next": since if since > after else None}
 
 
 def _between(store: ContextStore, since: int, until: int) -> tuple[list[Commit], int]:
     """The commits up to `until`, and the revision that they follow, which may be past `since`."""
-    if isinstance(store, EmbeddedStore) and since < until:
+    if isinstance(store, EmbeddedStore):
         return list(_from_log(store, since, until)), since
     # A server sends each commit whole, so go back in growing steps, and stop at an import.
     found: list[Commit] = []
@@ -47,7 +46,7 @@ def _between(store: ContextStore, since: int, until: int) -> tuple[list[Commit],
     while since < until and sum(len(each.changes) for each in found) < _MOST_RECEIVED:
         start = max(since, until - step)
         found[:0], until, step = _from_watch(store, start, until), start, step * 2
-    return found, max(since, until)
+    return found, until
 
 
 def _changes(schema: Schema, commit: Commit) -> Json:
@@ -59,7 +58,6 @@ def _changes(schema: Schema, commit: Commit) -> Json:
 
 def _from_log(store: EmbeddedStore, since: int, until: int) -> Iterator[Commit]:
     """Unlike a watch, this reads no more of a large import than is shown."""
-    store._snapshot(since)  # raises if it is compacted
     for entry in store._timeline.backend.log(since, until - since):
         if changes := _first_changes(store, entry):
             yield Commit(*stamp(entry), changes)
@@ -70,11 +68,11 @@ def _first_changes(store: EmbeddedStore, entry: Entry) -> list[Change]:
     readable = {prefix for prefix, each in store.schema.types.items() if snapshot.may_read(each)}
     tokens = [token for token in entry.tokens if token.partition(":")[0] in readable]
     changes: list[Change] = []
-    for start in range(0, len(tokens), _BATCH):
-        part = entry._replace(tokens=tokens[start : start + _BATCH])
+    start = 0
+    while start < len(tokens) and len(changes) <= _CHANGES:  # a role may see few of them
+        end = 2 * start + _CHANGES + 1
+        part, start = entry._replace(tokens=tokens[start:end]), end
         changes += log._commit_of(timeline, part, store._lens, None).changes
-        if len(changes) > _CHANGES:
-            break
     return changes
 
 

@@ -9,11 +9,9 @@ from ooctx.schema.fields import Field
 from ooctx.schema.model import Link, Machine
 from ooctx.schema.ordering import from_micros
 from ooctx_servers.web import cells
-from ooctx_servers.web.browsing import after, counted
 from ooctx_servers.web.cells import Json
-from ooctx_servers.web.visit import COUNTED, Count, PageSize, Visit
-
-_VERSIONS = 50
+from ooctx_servers.web.paging import PAGE, Count, PageSize, after, counted, reach
+from ooctx_servers.web.visit import Visit
 
 
 def entity(visit: Visit, token: str, at: Count | None = None) -> Json:
@@ -24,7 +22,6 @@ def entity(visit: Visit, token: str, at: Count | None = None) -> Json:
     return cells.card(record) | {
         "prefix": its_type.prefix,
         "version": record.version,
-        "written": record.revision,
         "expires": record.expires and cells.time(from_micros(record.expires)),
         "revision": snapshot.revision,
         "fields": [_field(record, field) for field in fields],
@@ -58,15 +55,23 @@ def neighbours(
 
 
 def history(visit: Visit, token: str, before: Count | None = None) -> Json:
-    """Newest first."""
-    schema = visit.store.schema
+    """Newest first. Each version's `at` is the earliest revision that still shows it."""
+    schema, oldest = visit.store.schema, visit.oldest()
     versions = visit.store.history(schema.locate(token)[0])
+    held = max((each.revision for each in versions if each.revision <= oldest), default=None)
     wanted = [each for each in versions if before is None or each.revision < before]
-    page = wanted[-_VERSIONS:]
+    page = wanted[-PAGE:]
+    shown = [
+        cells.stamp(each)
+        | cells.change(schema, each)
+        | {"at": oldest if each.revision == held else each.revision}
+        | {"afterGap": each is versions[0] and each.kind == "updated"}
+        for each in reversed(page)
+    ]
     return {
-        "versions": [cells.stamp(each) | cells.change(schema, each) for each in reversed(page)],
+        "versions": shown,
         "next": page[0].revision if len(wanted) > len(page) else None,
-        "first": versions[0].revision,
+        "first": max(versions[0].revision, oldest),
         "head": visit.store.revision,
     }
 
@@ -79,10 +84,10 @@ def _find(visit: Visit, token: str, at: int | None) -> tuple[Snapshot, Record]:
 
 def _field(record: Record, field: Field) -> Json:
     value = cells.cell(record.values[field.name])
-    for link in record.type.links:
-        if link.path == (field,) and len(targets := link.keys(record.values)) == 1 and value:
-            value = value if field.many else value | {"to": targets[0]}
-    about = {"name": field.name, "comment": field.comment, "sensitive": field.options.sensitive}
+    link = next((link for link in record.type.links if link.path == (field,)), None)
+    if value and link and not field.many and (targets := link.keys(record.values)):
+        value["to"] = targets[0]
+    about = {"name": field.name, "comment": field.comment, "sensitive": cells.sensitive((field,))}
     return about | {"value": value}
 
 
@@ -100,7 +105,7 @@ def _group(
 ) -> Json:
     tokens: Sequence[str]
     if inward:
-        (tokens,) = snapshot.lookup(link, [record.token], max(COUNTED, offset + size) + 1)
+        (tokens,) = snapshot.lookup(link, [record.token], reach(offset, size))
     else:
         (tokens,) = snapshot.targets(link, [record.token])
     far = link.source if inward else link.target

@@ -6,9 +6,11 @@ from pydantic import Field
 
 from ooctx.access.role import Role
 from ooctx.errors import PermissionDenied
+from ooctx.graph.snapshot import Snapshot
 from ooctx.store.facade import ContextStore
 from ooctx_servers.web.cells import Json, cards
-from ooctx_servers.web.visit import Count, Visit, json_object
+from ooctx_servers.web.paging import Count
+from ooctx_servers.web.visit import Visit, json_object
 
 Budget = Annotated[int, Field(ge=0, le=200_000)]
 
@@ -42,10 +44,8 @@ def pack(
     made = store.pack(roots, budget, depth, focus=focus)
     dropped: list[str] = []
     if made.omitted:
-        wider, kept = (
-            store.pack(roots, budget + _ROOM_TO_NAME, depth, focus=focus),
-            {*made.included},
-        )
+        kept = set(made.included)
+        wider = store.pack(roots, budget + _ROOM_TO_NAME, depth, focus=focus)
         dropped = [token for token in wider.included if token not in kept]
     snapshot = store._snapshot()
     return {
@@ -55,8 +55,8 @@ def pack(
         "revision": made.revision,
         "included": len(made.included),
         "omitted": made.omitted,
-        "kept": cards(snapshot, [_live(store, token) for token in made.included[:_NAMED]]),
-        "dropped": cards(snapshot, [_live(store, token) for token in dropped[:_NAMED]]),
+        "kept": _named(snapshot, made.included),
+        "dropped": _named(snapshot, dropped),
     }
 
 
@@ -69,5 +69,6 @@ def _narrowed(visit: Visit, role: str | None, params: str, read: list[str] | Non
     return visit.store.as_role(taken, json_object(params or "{}", "A role's parameters"))
 
 
-def _live(store: ContextStore, token: str) -> str:
-    return store.schema.locate(token)[0]
+def _named(snapshot: Snapshot, tokens: list[str]) -> list[Json]:
+    """The first of them, without the revisions that some are pinned to."""
+    return cards(snapshot, [snapshot.schema.locate(token)[0] for token in tokens[:_NAMED]])

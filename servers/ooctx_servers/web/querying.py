@@ -6,7 +6,8 @@ from ooctx.graph.snapshot import Snapshot
 from ooctx.store.packing import _tokens_in
 from ooctx_servers.web import cells
 from ooctx_servers.web.cells import Json
-from ooctx_servers.web.visit import Count, Visit, json_object
+from ooctx_servers.web.paging import Count
+from ooctx_servers.web.visit import Visit, json_object
 
 _ROWS = 500
 _NODES = 150

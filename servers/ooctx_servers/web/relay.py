@@ -43,6 +43,8 @@ class Relay:
             line.store.revision  # noqa: B018 - the key may have been revoked since
         except PermissionDenied as error:
             raise Unauthenticated(str(error)) from None
+        except InvalidEntity as error:  # what was given is no key at all, or the URL is faulty
+            raise (Unauthenticated(str(error)) if secret else error) from None
         return line
 
     def __enter__(self) -> Self:

@@ -1,19 +1,12 @@
-"""What every route starts from: the caller's view of the store, and checked arguments."""
+"""What every route starts from: the caller's view of the store, and JSON that was typed."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from ooctx.errors import InvalidEntity
+from ooctx.errors import Compacted, InvalidEntity
 from ooctx.graph.snapshot import Snapshot
 from ooctx.store.facade import ContextStore
 from ooctx_servers.config import Config
-
-Count = Annotated[int, Field(ge=0, lt=2**62)]
-PageSize = Annotated[int, Field(ge=1, le=200)]
-
-COUNTED = 10_000  # a count stops here, so that a hub costs no more than the rest
 
 
 class Visit:
@@ -23,6 +16,13 @@ class Visit:
     def snapshot(self, at: int | None = None) -> Snapshot:
         """Routes read entities from this, since `get` may renew one from its source, and commit."""
         return self.store._snapshot(at)
+
+    def oldest(self) -> int:
+        """The revision from which compaction has left every one."""
+        try:
+            return self.snapshot(0).revision
+        except Compacted as error:
+            return int(error.details["oldest"])
 
 
 def json_object(text: str | bytes, subject: str) -> dict[str, Any]:

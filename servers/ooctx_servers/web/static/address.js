@@ -13,7 +13,12 @@ export function current() {
 
 /** Notes a change within a view, which draws that change itself. */
 export function remember(view, params) {
-  history.replaceState(null, "", href(view, params));
+  history.replaceState(history.state, "", href(view, params));
+}
+
+/** Like `remember`, for a change that the back button should undo. */
+export function advance(view, params) {
+  if (href(view, params) !== location.hash) history.pushState(null, "", href(view, params));
 }
 
 /** Text that is no number stays as it is, for the server to refuse. */

@@ -18,7 +18,8 @@ export class Failure extends Error {
 }
 
 export async function ask(route, args = {}, retries = RETRIES) {
-  const response = await send(route, args);
+  const secret = key.get();
+  const response = await send(route, args, secret);
   if (response.ok) return response.json();
   const wait = Number(response.headers.get("Retry-After"));
   if (response.status === 429 && retries && wait <= LONGEST_WAIT_SECONDS) {
@@ -27,7 +28,10 @@ export async function ask(route, args = {}, retries = RETRIES) {
   }
   const body = await response.json().catch(() => ({}));
   const message = body.error_description ?? `${response.status} ${response.statusText}`;
-  if (response.status === 401) dispatchEvent(new CustomEvent("locked", { detail: message }));
+  // A late refusal says nothing of a key that was typed since.
+  if (response.status === 401 && secret === key.get()) {
+    dispatchEvent(new CustomEvent("locked", { detail: message }));
+  }
   throw new Failure(body.error ?? "UNAVAILABLE", message);
 }
 
@@ -35,9 +39,9 @@ export function pause(seconds) {
   return new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 }
 
-async function send(route, args) {
+async function send(route, args, secret) {
   const headers = { "Content-Type": "application/json" };
-  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
+  if (secret) headers.Authorization = `Bearer ${secret}`;
   try {
     return await fetch(`api/${route}`, { method: "POST", headers, body: JSON.stringify(args) });
   } catch {

@@ -46,7 +46,7 @@ function show(content) {
   main.ariaBusy = null;
   find("#forget").hidden = !key.get();
   document.title = [find("h1")?.textContent, "ooctx"].filter(Boolean).join(" · ");
-  scrollTo(0, 0);
+  scrollTo(0, history.state?.scrollY ?? 0);
   // A first visit starts at the top bar, as on any page.
   (main.querySelector("[autofocus]") ?? (turn > 1 ? main : null))?.focus({ preventScroll: true });
 }
@@ -56,10 +56,13 @@ function setTheme(theme) {
   localStorage.setItem(THEME, theme);
 }
 
+// The browser would scroll back before the view is drawn.
+history.scrollRestoration = "manual";
+addEventListener("scrollend", () => main.ariaBusy || history.replaceState({ scrollY }, ""));
 addEventListener("hashchange", navigate);
 addEventListener("locked", (event) => {
   const refusal = key.get() && event.detail;
-  if (!refusal && find("#locked") && !main.ariaBusy) return; // a late answer to an earlier request
+  if (!refusal && find("#locked") && !main.ariaBusy) return; // it is asking already
   turn++;
   key.forget();
   show(locked(refusal, navigate));

@@ -16,14 +16,17 @@ export function chip({ token, type, label }, at) {
   return h("a.chip", link, h("span.token", token), label && h("bdi", label));
 }
 
+export function chips(cards, at) {
+  return cards.map((card) => chip(card, at));
+}
+
 export function badge(text, tone = "plain") {
   return text && h(`span.badge.${tone}`, text);
 }
 
 export function cell(value, at) {
   if (value === null) return h("span.blank", "null");
-  if (value.to) return tokenLink(value.to, at);
-  if ("token" in value) return tokenLink(value.token, at);
+  if ("to" in value) return tokenLink(value.to, at);
   if ("entity" in value) return chip(value.entity, at);
   if ("number" in value) return h("span.number", value.number);
   if ("word" in value) return h("span.number", value.word);
@@ -32,12 +35,8 @@ export function cell(value, at) {
   const rest = value.more && h("span.blank", ` and ${number(value.more)} more`);
   if (!(value.text || value.list?.length || value.map?.length)) return h("span.blank", "empty");
   if (value.text) return text(value.text, rest);
-  if (value.list)
-    return h(
-      "div.values",
-      value.list.map((each) => h("div", cell(each, at))),
-      rest,
-    );
+  const item = (each) => h("div", cell(each, at));
+  if (value.list) return h("div.values", value.list.map(item), rest);
   const pairs = value.map.map(([name, each]) => h("div", h("bdi.name", name), cell(each, at)));
   return h("div.pairs", pairs, rest);
 }
@@ -59,21 +58,18 @@ export function diffs(fields, kind = "updated") {
 }
 
 export function table(columns, rows) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      columns.map((name) => h("th", { scope: "col" }, name)),
-    ),
-  );
-  return h("div.scrolls", { tabindex: 0 }, h("table", head, h("tbody", rows)));
+  const names = columns.map((name) => h("th", { scope: "col" }, name));
+  const whole = h("table", h("thead", h("tr", names)), h("tbody", rows));
+  return h("div.scrolls", { tabindex: 0 }, whole);
 }
 
-export function row(cells, at) {
-  return h(
-    "tr",
-    cells.map((each) => h("td", cell(each, at))),
-  );
+export function row(contents) {
+  const cells = contents.map((content) => h("td", content));
+  return h("tr", cells);
+}
+
+export function cellRows(rows, at) {
+  return rows.map((values) => row(values.map((value) => cell(value, at))));
 }
 
 /** What is sensitive stays folded until it is asked for, in case others can see the screen. */

@@ -16,6 +16,7 @@ export function diagram() {
   const element = h("div.diagram", { onkeydown }, frame);
   let size = { width: 0, height: 0 };
   let placed = [];
+  let opened = false;
 
   function draw(nodes, edges) {
     const looping = new Set(edges.filter((e) => e.source === e.target).map((e) => e.source));
@@ -56,8 +57,18 @@ export function diagram() {
     if (nearest) focus(nearest.node.element);
   }
 
+  /** One that is too wide opens at its root or its present state. */
+  function resized() {
+    fit();
+    if (opened || !element.clientWidth) return;
+    opened = true;
+    const marked = placed.find((box) => box.node.element.matches(".root, [aria-current]"));
+    const share = (marked?.x ?? 0) / size.width;
+    element.scrollLeft = share * element.scrollWidth - element.clientWidth / 2;
+  }
+
   // In the next frame, since fitting changes the height that is being observed.
-  new ResizeObserver(() => requestAnimationFrame(fit)).observe(element);
+  new ResizeObserver(() => requestAnimationFrame(resized)).observe(element);
   return { element, draw };
 }
 

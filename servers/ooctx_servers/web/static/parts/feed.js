@@ -50,10 +50,7 @@ export async function feed(title, { newest } = {}) {
   async function follow() {
     for (await pause(1); element.isConnected; await pause(1)) {
       if (document.hidden) continue;
-      const fault = await catchUp().then(
-        () => null,
-        (error) => error,
-      );
+      const fault = await catchUp().catch((error) => error);
       const words = fault ? "Reconnecting" : "Live";
       if (status.textContent !== words) fill(status, words);
       status.classList.toggle("broken", Boolean(fault));

@@ -14,21 +14,20 @@ export function history(token, first, travel) {
   let shown;
 
   function item(version) {
-    const { revision, kind, fields } = version;
-    const onclick = () => travel(revision);
+    const { revision, at, kind, fields, afterGap } = version;
     const label = `Show it as of revision ${revision}`;
-    const lead = h(
-      "button.revision",
-      { type: "button", onclick, "aria-label": label },
-      `r${revision}`,
-    );
-    const changed = diffs(fields, kind);
+    const button = { type: "button", onclick: () => travel(at), "aria-label": label };
+    const lead = h("button.revision", button, `r${revision}`);
+    // With nothing to compare it with, a version is listed whole.
+    const shape = afterGap ? "created" : kind;
+    const changed = diffs(fields, shape);
     const folded = changed && h("details", h("summary", counted(fields.length, "field")), changed);
     return h(
       "li",
       { "data-revision": revision },
       byline(version, [lead, deeds(version)]),
-      kind === "updated" ? changed : folded,
+      shape === "updated" ? changed : folded,
+      afterGap && h("p.blank", "Earlier versions were compacted."),
     );
   }
 

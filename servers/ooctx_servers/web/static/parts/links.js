@@ -3,28 +3,19 @@
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { total } from "../format.js";
-import { chip } from "./cells.js";
+import { chips } from "./cells.js";
 import { more, panel } from "./states.js";
 
 export const PAGE = 20;
+const NEXT_PAGE = 100;
 
 export function links(token, groups, { revision, at }) {
   function section(group) {
-    const { link, inward, relation, type } = group;
-    const list = h(
-      "div.chips",
-      group.cards.map((card) => chip(card, at)),
-    );
+    const { inward, relation, type } = group;
+    const list = h("div.chips", chips(group.cards, at));
     async function extend(offset) {
-      const page = await ask("neighbours", {
-        token,
-        link,
-        inward,
-        offset,
-        size: 100,
-        at: revision,
-      });
-      list.append(...page.cards.map((card) => chip(card, at)));
+      const page = await neighbours(token, group, offset, NEXT_PAGE, revision);
+      list.append(...chips(page.cards, at));
       return page.next;
     }
     const way = `${inward ? "from" : "to"} ${type ?? "any type"}`;
@@ -33,4 +24,9 @@ export function links(token, groups, { revision, at }) {
     return h("div.group", title, h("div", list, more("More", group.next, extend)));
   }
   return groups.length > 0 && panel("Links", null, groups.map(section));
+}
+
+/** A further page of one group. */
+export function neighbours(token, { link, inward }, offset, size, at) {
+  return ask("neighbours", { token, link, inward, offset, size, at });
 }

@@ -4,6 +4,7 @@ import { ask } from "../api.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
 import { diagram, focus } from "./diagram.js";
+import { neighbours } from "./links.js";
 import { WIDTH, entityNode } from "./nodes.js";
 import { empty, failure, panel } from "./states.js";
 
@@ -32,11 +33,8 @@ export function neighbourhood(root, groups, { revision, at }) {
         for (const far of [...group.cards.map(node), ...rest]) {
           if (!nodes.has(far.id)) nodes.set(far.id, far);
           const [source, target] = group.inward ? [far.id, token] : [token, far.id];
-          edges.set(`${source} ${group.relation} ${target}`, {
-            source,
-            target,
-            label: group.relation,
-          });
+          const label = group.relation;
+          edges.set(`${source} ${label} ${target}`, { source, target, label });
         }
       }
     }
@@ -67,15 +65,7 @@ export function neighbourhood(root, groups, { revision, at }) {
 
   async function extend(token, group) {
     if (nodes.size > MOST_NODES) throw FULL;
-    const { link, inward, next: offset } = group;
-    const page = await ask("neighbours", {
-      token,
-      link,
-      inward,
-      offset,
-      size: NEXT_PAGE,
-      at: revision,
-    });
+    const page = await neighbours(token, group, group.next, NEXT_PAGE, revision);
     Object.assign(group, page, { cards: [...group.cards, ...page.cards] });
     return page.cards[0]?.token;
   }

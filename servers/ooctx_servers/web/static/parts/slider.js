@@ -10,7 +10,8 @@ export function slider({ first, head, versions }, travel) {
   const range = { type: "range", min: first, max: head, disabled: first === head };
   const input = h("input", { ...range, "aria-label": "Revision", oninput });
   const words = h("output");
-  const marks = versions.map(({ revision }) =>
+  const kept = versions.filter(({ revision }) => revision >= first);
+  const marks = kept.map(({ revision }) =>
     h("i", { style: { left: `${(100 * (revision - first)) / (head - first || 1)}%` } }),
   );
   let waiting;

@@ -50,14 +50,13 @@ export function more(label, place, load) {
   async function onclick() {
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
+    holder.querySelector(".failure")?.remove();
     try {
       place = await load(place);
-      holder.querySelector(".failure")?.remove();
       if (place !== null) return;
       holder.focus({ preventScroll: true }); // so that Tab goes on from here
       fill(holder);
     } catch (error) {
-      holder.querySelector(".failure")?.remove();
       holder.append(failure(error));
     } finally {
       button.ariaBusy = null;

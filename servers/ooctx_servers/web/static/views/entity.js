@@ -17,39 +17,39 @@ export async function entity(params) {
   const past = await ask("history", { token }).catch(unlisted);
   const title = h("div.title", h("h1", token));
   const left = slot("div.stack");
-  const right = slot();
+  const right = h("div.foremost");
   const versions = past && history(token, past, travel);
   const revisions = past && slider(past, travel);
   let wanted;
 
-  async function travel(at) {
+  function travel(at) {
     wanted = at;
     if (title.isConnected) remember("entity", { token, at });
     revisions?.set(at);
     versions?.mark(at ?? Infinity);
-    const reading = ask("entity", { token, at });
-    const gone = (error) => {
-      if (past && error.reason === "NOT_FOUND")
-        return empty("Not here at this revision", error.message);
+    return left.load(() => draw(at));
+  }
+
+  async function draw(at) {
+    let found;
+    try {
+      found = await ask("entity", { token, at });
+      return await surroundings(found, at);
+    } catch (error) {
+      if (past && error.reason === "NOT_FOUND") return absence(past, at ?? past.head, error);
       throw error;
-    };
-    await Promise.all([
-      left.load(() => reading.then((found) => surroundings(found, at), gone)),
-      right.load(() =>
-        reading.then(
-          (found) => fields(found, at),
-          () => null,
-        ),
-      ),
-    ]);
-    const found = await reading.catch(() => null);
-    if (at === wanted) fill(title, found ? named(found, at) : h("h1", token));
+    } finally {
+      if (at === wanted) {
+        fill(title, found ? named(found, at) : h("h1", token));
+        fill(right, found && fields(found, at));
+      }
+    }
   }
 
   await travel(whole(params.at ?? pinned));
   return [
     h("header.entity", title, revisions?.element),
-    h("div.split", left, h("div.stack", right, versions?.element)),
+    h("div.split", left, h("div.stack.side", right, versions?.element)),
   ];
 }
 
@@ -57,6 +57,14 @@ export async function entity(params) {
 function unlisted(error) {
   if (error.reason !== "NOT_FOUND") throw error;
   return null;
+}
+
+/** Says why an entity with a history isn't there. Expiry leaves no version behind. */
+function absence({ versions, head }, at, error) {
+  const last = at <= head && versions.find((each) => each.revision <= at);
+  if (!last) return empty("Not here at this revision", error.message);
+  const title = last.kind === "deleted" ? "Deleted" : "Expired, or hidden from this key";
+  return empty(title, error.message, " Its history leads to what it was.");
 }
 
 function named({ token, type, prefix, label, state, version, expires }, at) {

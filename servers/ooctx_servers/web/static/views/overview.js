@@ -4,7 +4,7 @@ import { href } from "../address.js";
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number, tint, total } from "../format.js";
-import { chip } from "../parts/cells.js";
+import { chips } from "../parts/cells.js";
 import { diagram } from "../parts/diagram.js";
 import { feed } from "../parts/feed.js";
 import { empty, heading, panel, slot } from "../parts/states.js";
@@ -50,18 +50,15 @@ function schema(types, links) {
     return { id: type.name, width: type.name.length * 7.6 + 32, height: 32, element };
   });
   const names = new Set(types.map((type) => type.name));
+  const edges = links.filter((link) => names.has(link.target));
   const graph = diagram();
-  graph.draw(
-    nodes,
-    links.filter((link) => names.has(link.target)),
-  );
+  graph.draw(nodes, edges);
   return panel("Schema", null, graph.element);
 }
 
 function tile(type) {
   const title = h("a", { href: listed(type) }, h("h2", type.name), h("span.blank", total(type)));
-  const samples = type.samples.map((card) => chip(card));
-  const body = samples.length ? samples : h("span.blank", "None yet");
+  const body = type.count ? chips(type.samples) : h("span.blank", "None yet");
   return h("section.tile", { style: tint(type.name), title: type.comment || null }, title, body);
 }
 

@@ -4,7 +4,7 @@ import { remember, whole } from "../address.js";
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { badge, chip } from "../parts/cells.js";
+import { badge, chips } from "../parts/cells.js";
 import { roleControls } from "../parts/roles.js";
 import { empty, field, heading, panel, slot } from "../parts/states.js";
 
@@ -90,25 +90,19 @@ function preview(made, { budget, at }) {
   ];
   const omitted = Object.entries(made.omitted);
   const lost = omitted.reduce((sum, [, count]) => sum + count, 0);
-  const chips = (cards, count) =>
-    h(
-      "div.chips",
-      cards.map((card) => chip(card, at)),
-      cards.length < count && h("span.blank", "and more"),
-    );
-  const kinds = h(
-    "div.chips",
-    omitted.map(([type, count]) => badge(`${number(count)} ${type}`, "warn")),
-  );
+  const named = (cards, count) =>
+    h("div.chips", chips(cards, at), cards.length < count && h("span.blank", "and more"));
+  const badges = omitted.map(([type, count]) => badge(`${number(count)} ${type}`, "warn"));
+  const kinds = h("div.chips", badges);
   const entities = (count) => counted(count, "entity", "entities");
   return h(
     "div.split",
     panel("Text", used, h("pre.pack.scrolls", { tabindex: 0 }, made.text)),
     h(
       "div.stack.sorted",
-      panel("Kept", entities(made.included), chips(made.kept, made.included)),
+      panel("Kept", entities(made.included), named(made.kept, made.included)),
       lost
-        ? panel("Dropped", `at least ${entities(lost)}`, kinds, chips(made.dropped, lost))
+        ? panel("Dropped", `at least ${entities(lost)}`, kinds, named(made.dropped, lost))
         : panel("Dropped", null, h("div.chips.blank", "Nothing: all that is in reach fits.")),
     ),
   );

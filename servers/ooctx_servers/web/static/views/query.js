@@ -1,10 +1,10 @@
 // A query box, with the result as a table or a graph.
 
-import { remember, whole } from "../address.js";
+import { advance, remember, whole } from "../address.js";
 import { ask } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { row, table } from "../parts/cells.js";
+import { cellRows, table } from "../parts/cells.js";
 import { diagram } from "../parts/diagram.js";
 import { entityNode } from "../parts/nodes.js";
 import { empty, field, heading, panel, slot } from "../parts/states.js";
@@ -41,7 +41,7 @@ export async function query(params) {
   function onsubmit(event) {
     event.preventDefault();
     run();
-    note(shape);
+    advance("query", { ...asked, as: shape });
   }
 
   function note(chosen) {
@@ -87,11 +87,7 @@ function result(found, at, shape, note) {
   const { columns, rows, count, revision, notices } = found;
   const body = h("div");
   const shapes = {
-    table: () =>
-      table(
-        columns,
-        rows.map((cells) => row(cells, at)),
-      ),
+    table: () => table(columns, cellRows(rows, at)),
     graph: () => graph(found.graph, at),
   };
   const buttons = Object.keys(shapes).map((name) =>
@@ -126,11 +122,9 @@ function graph({ cards, edges, count }, at) {
     ];
     return empty("No entities to draw", advice);
   }
+  const nodes = cards.map((card) => entityNode(card, { at }));
   const drawn = diagram();
-  drawn.draw(
-    cards.map((card) => entityNode(card, { at })),
-    edges,
-  );
+  drawn.draw(nodes, edges);
   const cut = `The first ${number(cards.length)} of ${number(count)} entities`;
   return [cards.length < count && h("p.notice", cut), drawn.element];
 }

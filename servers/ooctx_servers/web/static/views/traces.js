@@ -4,7 +4,7 @@ import { href } from "../address.js";
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { counted, moment, number } from "../format.js";
-import { badge, table, tokenLink } from "../parts/cells.js";
+import { badge, row, table, tokenLink } from "../parts/cells.js";
 import { chooser } from "../parts/chooser.js";
 import { empty, heading, panel } from "../parts/states.js";
 
@@ -17,14 +17,8 @@ export async function traces({ run }) {
   const first = await ask("runs");
   const top = heading("Traces", "Where each request to a model spent its tokens");
   if (!first.count && !run) {
-    return [
-      top,
-      empty(
-        "No agent has run here",
-        h("code", "ooctx.agents.Agent"),
-        " records each of its runs in the store.",
-      ),
-    ];
+    const advice = [h("code", "ooctx.agents.Agent"), " records each of its runs in the store."];
+    return [top, empty("No agent has run here", advice)];
   }
   const entry = (each) => [
     h("bdi", each.id),
@@ -55,18 +49,11 @@ async function detail(token) {
     run.parent && related("Delegated by", run.parent),
     run.children.map((child) => related("Handed work to", child)),
   ];
-  const requests = run.requests.length
-    ? [
-        table(
-          COLUMNS,
-          run.requests.map((each) => request(each, widest)),
-        ),
-        h("div.chips.legend", legend),
-      ]
-    : empty(
-        "No requests to show",
-        "The model hasn't answered yet, or this role can't read ctx.step.",
-      );
+  const rows = run.requests.map((each) => request(each, widest));
+  const advice = "The model hasn't answered yet, or this role can't read ctx.step.";
+  const requests = rows.length
+    ? [table(COLUMNS, rows), h("div.chips", legend)]
+    : empty("No requests to show", advice);
   return panel("Run", totals(run), h("div.chips.about", about), requests);
 }
 
@@ -81,7 +68,8 @@ function request(step, widest) {
   );
   const words = used.map(([name]) => `${name} ${number(step.sections[name])}`).join(" · ");
   const count = (value) => h("span.number", value === null ? "" : number(value));
-  const cells = [
+  const calls = step.calls.map((name) => badge(name));
+  return row([
     h("a", { href: href("entity", { token: step.token }) }, step.number),
     [h("div.bar", bars), h("small.blank", words)],
     count(size(step)),
@@ -89,13 +77,6 @@ function request(step, widest) {
     count(step.revision),
     count(step.prompt_tokens),
     count(step.completion_tokens),
-    h(
-      "div.chips",
-      step.calls.map((name) => badge(name)),
-    ),
-  ];
-  return h(
-    "tr",
-    cells.map((content) => h("td", content)),
-  );
+    h("div.chips", calls),
+  ]);
 }

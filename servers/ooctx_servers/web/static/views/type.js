@@ -2,16 +2,15 @@
 
 import { ask } from "../api.js";
 import { total } from "../format.js";
-import { row, table } from "../parts/cells.js";
+import { cellRows, table } from "../parts/cells.js";
 import { empty, heading, more, panel } from "../parts/states.js";
 
 export async function type({ name: prefix = "" }) {
   const first = await ask("listing", { prefix });
-  const rows = (page) => page.rows.map((cells) => row(cells));
-  const listed = table(first.columns, rows(first));
+  const listed = table(first.columns, cellRows(first.rows));
   async function extend(offset) {
     const page = await ask("listing", { prefix, offset, at: first.revision });
-    listed.querySelector("tbody").append(...rows(page));
+    listed.querySelector("tbody").append(...cellRows(page.rows));
     return page.next;
   }
   return [
