@@ -9,7 +9,8 @@ import grpc
 
 from ooctx.client.connection import Connection, Metadata
 from ooctx.client.failures import decode_status
-from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
+from ooctx.lifecycle.importing.tables import ImportReport, Table
+from ooctx.lifecycle.progress import Progress
 from ooctx.v1.common_pb2 import WriteOptions
 from ooctx.v1.writing_pb2 import ImportRequest
 

@@ -29,8 +29,9 @@ from ooctx.graph.record import Record
 from ooctx.lifecycle.bridging import as_stale
 from ooctx.lifecycle.commands import Call, Command, Delete, WriteOptions
 from ooctx.lifecycle.expiry import Sweep
-from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
+from ooctx.lifecycle.importing.tables import ImportReport, Table
 from ooctx.lifecycle.objects import new_object
+from ooctx.lifecycle.progress import Progress
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.rollback import Rollback
 from ooctx.lifecycle.writer import restore_result

@@ -28,7 +28,8 @@ from ooctx.lifecycle.claims import ClaimCheckingUnit
 from ooctx.lifecycle.commands import Command, Save, WriteOptions
 from ooctx.lifecycle.draft import Draft
 from ooctx.lifecycle.importing import importer
-from ooctx.lifecycle.importing.tables import ImportReport, Progress, Table
+from ooctx.lifecycle.importing.tables import ImportReport, Table
+from ooctx.lifecycle.progress import Progress
 from ooctx.lifecycle.registering import add_behaviour
 from ooctx.lifecycle.requests import Request, check_text
 from ooctx.lifecycle.unit import Unit

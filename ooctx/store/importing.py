@@ -8,7 +8,8 @@ from typing import Any, Literal
 from ooctx.errors import InvalidEntity
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.importing.rows import Encoder, Rules
-from ooctx.lifecycle.importing.tables import ImportReport, Progress, Source, Table
+from ooctx.lifecycle.importing.tables import ImportReport, Source, Table
+from ooctx.lifecycle.progress import Progress
 from ooctx.schema.schema import Schema
 
 Rows = Iterable[Mapping[str, Any]] | Mapping[Any, Mapping[str, Any]]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from ooctx.errors import NotFound, quote, suggest
+from ooctx.errors import AlreadyExists, NotFound, quote, suggest
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.lifecycle.importing.rows import Encoder, Rules
-from ooctx.lifecycle.importing.tables import ImportReport, Progress
+from ooctx.lifecycle.importing.tables import ImportReport
+from ooctx.lifecycle.progress import Progress
 from ooctx.schema.model import EntityType
 from ooctx.schema.schema import Schema
 from ooctx.store.facade import ContextStore
@@ -23,13 +24,24 @@ def import_files(
     progress: Progress | None = None,
 ) -> ImportReport:
     """Import each table as its entity type, as `import_rows` would."""
-    schema = store.schema
+    schema, rules, options = store.schema, rules or Rules(), {"reason": "Import", **(options or {})}
     with sources.opened(files, tables or {}, encoding) as found:
-        encoded = [
-            each.input.table(Encoder(schema, _type(schema, each), rules or Rules()))
-            for each in found
-        ]
-        return store._import(encoded, {"reason": "Import", **(options or {})}, progress)
+
+        def run(options: WriteOptions) -> ImportReport:
+            encoders = [Encoder(schema, _type(schema, each), rules) for each in found]
+            encoded = [each.input.table(by) for each, by in zip(found, encoders, strict=True)]
+            report = store._import(encoded, options, progress)
+            for encoder in encoders:
+                if encoder.numbered and (count := report.updated.get(encoder.type.prefix)):
+                    raise AlreadyExists(
+                        f"Counting rows from 1 would overwrite {count:,} of {encoder.type.name} "
+                        "with other values. Give the rows a column for their key."
+                    )
+            return report
+
+        if rules.number_rows and not options.get("dry_run"):
+            run({**options, "dry_run": True})
+        return run(options)
 
 
 def _type(schema: Schema, found: sources.Found) -> EntityType:

@@ -8,7 +8,10 @@ import re
 from ooctx.lifecycle.importing.shapes import NULLS, Verbatim
 
 # What starts a last row that import refuses.
-TOTAL = r" *(?i:(?:grand |sub)?tota(?:l[est]?|al)|sum|somme|(?:gesamt)?summe|gesamt)[ :.]*"
+TOTAL = (
+    r" *(?i:(?:grand |sub)?tota(?:l[est]?|al)|sum|somme|(?:gesamt)?summe|gesamt|average|avg|mean)"
+    r"[ :.]*"
+)
 
 _FORMULA = r"""[ "\0]*[-=+@\uff0d\uff1d\uff0b\uff20]"""  # LibreOffice skips a NUL
 _AT_THE_START = rf"(?='*+(?:{_FORMULA}|[\t\r\n]|(?:NULL|\s*|{TOTAL})\Z))"

@@ -82,6 +82,8 @@ def _open(
         start = file.read(1024)
         if "\0" in start[:3]:  # UTF-16 without its mark, which would pass for UTF-8
             raise UnicodeError
+        if start.startswith("ï»¿"):  # the mark of UTF-8, as a Western encoding reads it
+            raise InvalidEntity(f"{place} is UTF-8, not {encoding}. Save all the files as UTF-8.")
         start = start.lstrip()
         is_json = start.startswith(("[", "{")) or suffix in (".json", *_ONE_A_LINE)
         if suffix in _DELIMITED or not is_json:
@@ -132,5 +134,6 @@ def _text(name: str, path: Path, encoding: str) -> Iterator[TextIO]:
                 near = f" at {error.object[max(0, error.start - 20) : error.end]!r}"
             raise InvalidEntity(
                 f"{name} isn't {encoding.removesuffix('-sig').upper()} text{near}. Save it as "
-                "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+                "UTF-8, or name the encoding of all the files, such as --encoding cp1252 or "
+                "--encoding utf-16."
             ) from None

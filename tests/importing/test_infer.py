@@ -6,12 +6,15 @@ import json
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import ooctx
+from ooctx.lifecycle.importing.rows import Rules
 from ooctx.transfer import naming
+from ooctx.transfer.files import import_files
 from ooctx.transfer.inferring import inference
 from tests.datasets import FILES
 
@@ -374,6 +377,40 @@ def test_rows_without_a_key_are_numbered_only_on_request(adopt):
             adopt({name: text})
     store = adopt(files, number_rows=True)
     assert [each.id for each in store.find("hit") + store.find("ping")] == [1, 2, 1, 2]
+    again = partial(import_files, store, [(None, "hits.csv")], Rules(number_rows=True))
+    assert again().unchanged == {"hit": 2}
+    Path("hits.csv").write_text("page,ms\n/b,6\n")
+    with pytest.raises(ooctx.AlreadyExists, match="overwrite 1 of Hit"):
+        again()
+    assert store.get("hit:1").page == "/a"
+
+
+def test_a_column_named_for_its_table_is_the_key(adopt):
+    store = adopt(
+        {
+            "labs.csv": "Lab #,Course,Due\n1,CS1,2026-10-07\n2,CS1,2026-10-14\n",
+            "courses.csv": "Code\nCS1\n",
+            "marks.csv": "id,Lab #\n7,2\n",
+        }
+    )
+    assert store.query("MATCH (:Mark)-->(l:Lab) RETURN l.due").rows == [[date(2026, 10, 14)]]
+
+
+def test_doubtful_keys_and_links_are_warned_of(tmp_path):
+    (tmp_path / "users.csv").write_text("id\n1\n2\n")
+    (tmp_path / "visits.csv").write_text("user_id,day\n1,2026-01-01\n1,2026-01-02\n9,2026-01-01\n")
+    assert inference.infer((None, file) for file in tmp_path.iterdir()).warnings == [
+        "Visit: day is part of the key, and so is kept as text.",
+        "Visit: user_id makes a weak link, since 1 of its 2 values name no User.",
+    ]
+
+
+def test_a_footer_of_averages_and_a_file_in_another_encoding_are_refused(tmp_path):
+    (file := tmp_path / "marks.csv").write_text("id,score\n1,5\nAverage,5\n", "utf-8-sig")
+    with pytest.raises(ooctx.InvalidEntity, match="row of totals"):
+        inference.infer([(None, file)])
+    with pytest.raises(ooctx.InvalidEntity, match="is UTF-8, not cp1252"):
+        inference.infer([(None, file)], encoding="cp1252")
 
 
 def test_a_repeated_id_is_not_hidden_by_another_key(adopt):

@@ -23,8 +23,8 @@ from ooctx.lifecycle.importing.fresh import FreshDraft
 from ooctx.lifecycle.importing.intake import Intake
 from ooctx.lifecycle.importing.merging import merged
 from ooctx.lifecycle.importing.spool import Spool, Spooled
-from ooctx.lifecycle.importing.tables import ImportReport, Progress, Row, Source, Table
-from ooctx.lifecycle.progress import silent
+from ooctx.lifecycle.importing.tables import ImportReport, Row, Source, Table
+from ooctx.lifecycle.progress import Progress, silent
 from ooctx.lifecycle.requests import Request
 from ooctx.lifecycle.shelf import blobs_of
 from ooctx.lifecycle.writer import Writer, retrying

@@ -63,6 +63,7 @@ class Encoder:
         self.columns = Columns(entity_type.message, rules.rename, rules.ignore)
         self._key = [part.name for part in entity_type.key]
         self._numbers = count(1) if rules.number_rows and len(self._key) == 1 else None
+        self.numbered = False  # whether it has made up a key
         self._shape = lru_cache(1024)(self._compile)
 
     def shape(self, columns: Sequence[str | None], *, text: bool = True) -> Shape:
@@ -144,6 +145,7 @@ class Encoder:
 
     def _number(self, shape: Shape) -> dict[str, Any]:
         if self._numbers and self._key[0] not in shape.names:
+            self.numbered = True
             return self._key_from(next(self._numbers))
         return {}
 

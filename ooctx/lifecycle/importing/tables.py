@@ -1,14 +1,11 @@
 """What passes between the two halves of an import, and what comes back."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ooctx.errors import Error
-
-Progress = Callable[[Literal["checking", "writing"], int, int | None], None]
-"""Told the stage, how many rows it has done, and how many there are if that is known."""
 
 
 class Row(NamedTuple):

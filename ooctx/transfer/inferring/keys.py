@@ -19,6 +19,8 @@ _SECRETS = {"password", "passwd", "secret", "ssn"}
 def choose(draft: Draft, filed_under: Sequence[str | None], others: Sequence[Draft]) -> None:
     key, why = _declared(draft) or _filed(draft, filed_under) or _guessed(draft, others)
     for column in key:
+        if column.kind in (Kind.DATE, Kind.TIME):
+            draft.warnings.append(f"{column.spelled} is part of the key, and so is kept as text.")
         if column.kind is not Kind.INT:
             column.become_text("Text, since a key is text or a whole number.")
         column.options["key"], column.label = True, ""
@@ -116,7 +118,7 @@ def _is_the_id(column: Column, draft: Draft) -> bool:
 
 
 def _names_own_id(column: Column, draft: Draft) -> bool:
-    if _is_the_id(column, draft):
+    if _is_the_id(column, draft) or bare(column.spelled) == bare(draft.name):  # as in `Lab #`
         return True
     stem = "".join(singular("_".join(column.words[:-1])))
     return column.named_like_an_id and stem in ("", bare(draft.name))

@@ -129,7 +129,9 @@ class Linker:
         weak = bool(missing) and (target.whole or least > 0)
         column.link = Link(target, columns, weak)
         if weak:
-            why += f". Weak, since {missing:,} of its {len(ids):,} values name no {target.name}"
+            lacking = f"{missing:,} of its {len(ids):,} values name no {target.name}"
+            why += f". Weak, since {lacking}"
+            draft.warnings.append(f"{column.spelled} makes a weak link, since {lacking}.")
         elif ids and least:
             why += f": each value is the key of one {target.name}"
         column.notes.append(f"{why}.")
