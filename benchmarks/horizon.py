@@ -203,7 +203,7 @@ def score(context, needed):
 def simulate(count, steps=STEPS, budgets=BUDGETS, seed=7):
     """Each step's `Score`, by rival and budget."""
     scores, messages, documents = defaultdict(list), [], []
-    with ooctx.open(":memory:", ooctx.load(ROOT / "tests/schemas/shop.proto")) as store:
+    with ooctx.open(":memory:", ooctx.load(ROOT / "docs/examples/shop.proto")) as store:
         world = World(store, count, seed)
         transcript = world.transcript
         for _ in range(steps):

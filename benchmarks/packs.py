@@ -23,7 +23,7 @@ from tests.datasets import import_dataset
 
 ENCODING = "o200k_base"
 ADDRESS = f"https://openaipublic.blob.core.windows.net/encodings/{ENCODING}.tiktoken"
-SHOP = Path(__file__).parents[1] / "tests" / "schemas" / "shop.proto"
+SHOP = Path(__file__).parents[1] / "docs/examples/shop.proto"
 WORDS = "gift fragile urgent leave at the door call before delivery second floor no bell".split()  # noqa: SIM905
 
 PEERS = {

@@ -10,7 +10,7 @@ import ooctx
 
 pytest_plugins = ["tests.doors", "tests.datasets", "tests.databases", "tests.vocabulary"]
 
-SCHEMAS = Path(__file__).parent / "schemas"
+SHOP = Path(__file__).parents[1] / "docs/examples/shop.proto"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def schema():
     """A fresh copy of the shop schema, which the test may extend."""
-    return ooctx.load(SCHEMAS / "shop.proto")
+    return ooctx.load(SHOP)
 
 
 @pytest.fixture

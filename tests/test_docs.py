@@ -41,7 +41,7 @@ def test_the_quick_start_prints_what_the_readme_shows(tmp_path):
 
 
 def test_the_examples_of_the_python_page_hold(tmp_path):
-    shutil.copy(ROOT / "tests/schemas/shop.proto", tmp_path)
+    shutil.copy(ROOT / "docs/examples/shop.proto", tmp_path)
     code = "\n".join(blocks("docs/python.md", "python"))
     assert "assert" in code
     run(code, tmp_path)

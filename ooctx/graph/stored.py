@@ -190,14 +190,10 @@ class StoredSnapshot(Snapshot):
         return list(map(entries.get, keys, hits))
 
     def _read(self, tokens: list[str]) -> list[Record]:
-        found = {version.token: version for version in self._backend.read(tokens, self.revision)}
+        versions, type_of = self._backend.read(tokens, self.revision), self.schema.type_of
         self.check_kept(tokens)
-        return [
-            verified(its_type, version) if version else Record.absent(its_type, token)
-            for token, its_type, version in zip(
-                tokens, map(self.schema.type_of, tokens), map(found.get, tokens), strict=True
-            )
-        ]
+        found = {each.token: verified(type_of(each.token), each) for each in versions}
+        return [found.get(token) or Record.absent(type_of(token), token) for token in tokens]
 
     def _read_keys(self, index: Index, keys: list[str], limit: int | None = None) -> list[Tokens]:
         found = self._backend.lookup(index.name, keys, self.revision, limit)

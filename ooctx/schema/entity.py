@@ -21,10 +21,13 @@ if TYPE_CHECKING:
     from ooctx.schema.schema import Schema
 
 HOOKS = ("on_create", "on_update", "on_delete", "on_transition", "after_commit")
+_BLANK_HASH = hashlib.blake2b(digest_size=12)
 
 
 def digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=12).digest()
+    hasher = _BLANK_HASH.copy()  # quicker than setting one up
+    hasher.update(data)
+    return hasher.digest()
 
 
 class Origin(Protocol):

@@ -43,7 +43,10 @@ class Reading(ABC):
 
     @property
     def graph(self) -> "Graph":
-        """A read-only NetworkX view of the store as it is now. Its nodes are tokens."""
+        """A read-only NetworkX view of the store as it is now. Its nodes are tokens.
+
+        Write it with its own `write_graphml`, since NetworkX's refuses nulls and decimals.
+        """
         from ooctx.graph.network import view
 
         return view(self._snapshot())

@@ -359,7 +359,7 @@ import ooctx
 from openai import OpenAI
 
 url, path, verb = sys.argv[1:]
-schema = ooctx.load("tests/schemas/shop.proto")
+schema = ooctx.load("docs/examples/shop.proto")
 
 @schema.extend
 class Customer(schema.Customer):
@@ -415,7 +415,7 @@ def test_a_killed_run_carries_on_in_a_new_process_and_can_be_traced(model, tmp_p
 def test_the_manual_runs_and_states_the_defaults(model, tmp_path):
     (tmp_path / "agent.toml").write_text(blocks("docs/harness.md", "toml")[0])
     assert Settings.load(tmp_path / "agent.toml") == Settings()
-    shutil.copy(ROOT / "tests/schemas/shop.proto", tmp_path)
+    shutil.copy(ROOT / "docs/examples/shop.proto", tmp_path)
     cancel = calls(("order_cancel", {"token": "order:O-1", "cancel_reason": "mistake"}))
     model.replies = [says("Why?"), cancel, says("Cancelled.")]
     (code,) = blocks("docs/harness.md", "python")

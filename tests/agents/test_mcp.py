@@ -25,7 +25,7 @@ from ooctx_servers.mcp import HttpServer, mcp_server
 
 APP = f"""
 import ooctx
-schema = ooctx.load({str(Path(__file__).parent.parent / "schemas/shop.proto")!r})
+schema = ooctx.load({str(Path(__file__).parents[2] / "docs/examples/shop.proto")!r})
 
 @schema.extend
 class Order(schema.Order):

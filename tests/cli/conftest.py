@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import ooctx
 from ooctx.cli import main
 
-SHOP = Path(__file__).parents[1] / "schemas" / "shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 
 
 class Shell:

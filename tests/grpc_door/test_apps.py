@@ -3,7 +3,7 @@
 import sys
 
 from ooctx.opening import load_app
-from tests.conftest import SCHEMAS
+from tests.conftest import SHOP
 
 APP = """
 import ooctx
@@ -21,6 +21,6 @@ def test_each_app_is_a_module_of_its_own(tmp_path, monkeypatch):
     owners, schemas = ["acme", "globex"], []
     for owner in owners:
         app = tmp_path / f"{owner}.py"
-        app.write_text(APP.format(proto=str(SCHEMAS / "shop.proto"), owner=owner))
+        app.write_text(APP.format(proto=str(SHOP), owner=owner))
         schemas.append(load_app(app))
     assert [sys.modules[schema.Order.__module__].OWNER for schema in schemas] == owners

@@ -15,7 +15,7 @@ from ooctx.client.messages import METHODS
 from ooctx_servers import keys
 from tests.grpc_door.company import code_of
 
-SHOP = Path(__file__).parents[1] / "schemas/shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 
 
 def reflected(bare, symbol):

@@ -19,7 +19,7 @@ from ooctx_servers.config import Limits
 from ooctx_servers.gate import Gate
 from tests.grpc_door.company import code_of
 
-SHOP = Path(__file__).parents[1] / "schemas/shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 
 
 def test_a_rate_allows_a_burst_and_then_refills(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 import ooctx
 
-SHOP = Path(__file__).parents[1] / "schemas" / "shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 NOW = datetime(2026, 3, 31, 12, tzinfo=UTC)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import ooctx
 from tests.robustness.relay import Relay
 
-SHOP = Path(__file__).parents[1] / "schemas" / "shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 
 _ORDERS = "MATCH (:Customer {id: $id})<-[:PLACED_BY]-(o:Order)"
 WALKS = {

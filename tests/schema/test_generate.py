@@ -14,7 +14,7 @@ import ooctx
 from ooctx.schema.generate import write_module
 
 HERE = Path(__file__).parent
-SHOP = HERE.parent / "schemas/shop.proto"
+SHOP = HERE.parents[1] / "docs/examples/shop.proto"
 
 GOOD = """
 from decimal import Decimal

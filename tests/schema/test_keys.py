@@ -49,7 +49,7 @@ def test_a_range_encloses_long_text_too(every, length, ends):
 
 @pytest.fixture(scope="module")
 def shop(request):
-    return ooctx.load(request.config.rootpath / "tests/schemas/shop.proto")
+    return ooctx.load(request.config.rootpath / "docs/examples/shop.proto")
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,11 @@ def test_the_manual_runs(request, tmp_path, monkeypatch):
         return "".join(re.findall(rf"^```{language}\n(.*?)^```", manual, re.DOTALL | re.MULTILINE))
 
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "shop.proto").write_text(blocks("proto"))
+    (tmp_path / "orders.proto").write_text(blocks("proto"))
     (tmp_path / "manual.py").write_text(blocks("python"))
     assert runpy.run_path("manual.py")["store"].get("order:1").total == 15
 
-    (tmp_path / "shop.proto").write_text(blocks("proto").replace('"Customer"', '"Custmer"'))
+    (tmp_path / "orders.proto").write_text(blocks("proto").replace('"Customer"', '"Custmer"'))
     with pytest.raises(ooctx.SchemaError) as caught:
-        ooctx.load("shop.proto")
+        ooctx.load("orders.proto")
     assert str(caught.value) == blocks("text").strip()

@@ -18,7 +18,7 @@ from ooctx.lifecycle.commands import WriteOptions
 from ooctx.schema.classes import RESERVED
 
 RECORD = Path(__file__).with_name("surface.json")
-SHOP = Path(__file__).parents[1] / "schemas" / "shop.proto"
+SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
 
 MODULES = [
     "ooctx",

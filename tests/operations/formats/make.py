@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 
 def main():
-    schema = ooctx.load(HERE.parents[1] / "schemas" / "shop.proto")
+    schema = ooctx.load(HERE.parents[2] / "docs/examples/shop.proto")
     moment = datetime(2026, 3, 1, 9, tzinfo=UTC)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "shop.db")
