@@ -108,10 +108,6 @@ class Unavailable(Error):
     reason, status = "UNAVAILABLE", "UNAVAILABLE"
 
 
-class Obstructed(Refused):
-    """The engine's own refusal. Unlike a hook's, it is reworded if it names a hidden entity."""
-
-
 class Overtaken(Conflict):
     """Another commit changed what this one had read. Running it again may well succeed."""
 

@@ -79,3 +79,46 @@ def test_the_app_of_the_command_line_page_serves_one_customer(tmp_path):
     with ooctx.open(tmp_path / "shop.db") as store:
         (order,) = store.get("customer:C-1").orders
         assert store.history(order.ctx.token)[0].actor == "ann-bot"
+
+
+SHOP = """
+import ooctx
+schema = ooctx.load("shop.proto")
+store = ooctx.open("shop.db", schema)
+store.import_rows({"customer": [{"id": "C-1"}], "order": [{"id": "1", "customer_id": "C-1"}]})
+"""
+OUTSIDE = """
+import types, ooctx
+schema = ooctx.load("outside.proto")
+store, Document, pdf = ooctx.open("outside.db", schema), schema.Document, b"%PDF"
+reply = types.SimpleNamespace(status_code=200, json=lambda: {"price": 9})
+reply.raise_for_status = lambda: reply
+httpx = types.SimpleNamespace(get=lambda *_, **__: reply)
+"""
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    [
+        ("queries", "assert result.columns == ['product', 'units']"),
+        ("memory", "assert store.facts['/global/business/budget'] == 999_500"),
+        ("security", "assert len(support.find('order')) == 1"),
+    ],
+)
+def test_a_pages_fragments_run_on_the_shop(tmp_path, page, check):
+    shutil.copy(ROOT / "docs/examples/shop.proto", tmp_path)
+    (tmp_path / "server.toml").touch()
+    code = "\n".join(each for each in blocks(f"docs/{page}.md", "python") if "grpcs:" not in each)
+    run(SHOP + code.replace(":50051", ":0").replace("server.wait()", "pass") + check, tmp_path)
+
+
+def test_the_fragments_on_blobs_and_bridges_run(tmp_path):
+    (tmp_path / "outside.proto").write_text(
+        'syntax = "proto3"; import "ooctx/options.proto";'
+        "message Quote { option (ooctx.entity) = {}; string id = 1; double price = 2; }"
+        "message Contract { option (ooctx.entity) = {}; string id = 1; bool signed = 2; }"
+        + blocks("docs/outside-data.md", "proto")[0]
+    )
+    code = "\n".join(blocks("docs/outside-data.md", "python"))
+    code = code.replace("postgresql://…", "other.db").replace("s3://bucket/prefix", "blobs")
+    run(OUTSIDE + code + "assert (quote.price, document.scan) == (9, pdf)", tmp_path)

@@ -9,7 +9,6 @@ from ooctx.access import masks
 from ooctx.access.grants import Cover, Grants, named_types, reaches
 from ooctx.access.role import Role, check_taken
 from ooctx.errors import Error, NotFound, PermissionDenied, SchemaError, quote, suggest
-from ooctx.graph.overlay import Empty
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.query import Condition
@@ -56,7 +55,7 @@ class Policy:
             rule = self._rules[entity_type] = Condition(
                 self.schema, entity_type, text, parameters=True
             )
-            rule.filter(Empty(self.schema, 0), [], self.params)  # finds a missing parameter now
+            rule.check_parameters(self.params)
         for path in self.role.require:
             if not path.startswith("/"):
                 raise NotFound(f"`require` lists the paths of facts, not {quote(path)}.")

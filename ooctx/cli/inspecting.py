@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE
+from ooctx.cli.options import FILE, unneeded_app
 
 
 @click.command()
@@ -20,6 +20,7 @@ from ooctx.cli.options import FILE
 )
 @click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
 @click.option("--namespace", default="default", show_default=True, help="Within the store.")
+@unneeded_app
 def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
     """Serve a read-only page that shows a store, until Ctrl-C or SIGTERM.
 

@@ -69,7 +69,8 @@ def mcp(
     if listen or (config and not role):
         _through_gate(location, config, listen, tools_for, has_role=bool(role))
     else:
-        with location.open(**settings.store.arguments()) as store:
+        served = location.url.startswith(("grpc://", "grpcs://"))  # which has set its own options
+        with location.open(**({} if served else settings.store.arguments())) as store:
             serve_stdio(mcp_server(tools_for(store)))
 
 

@@ -68,10 +68,15 @@ def located_with(*options: str) -> Decorator:
             return function(Location(store, app, namespace, actor), **rest)
 
         _add_last(run, *(_LOCATION_OPTIONS[name] for name in ("namespace", *options)))
+        if "app" not in options:
+            _add_last(run, unneeded_app)
         return click.argument("store")(run)
 
     return decorate
 
+
+# So that a script can give every command the same options.
+unneeded_app = click.option("--app", type=FILE, hidden=True, expose_value=False)
 
 _LOCATION_OPTIONS = {
     "namespace": click.option(

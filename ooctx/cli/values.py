@@ -29,6 +29,19 @@ def field_values(
     return values | given.exact
 
 
+def property_values(
+    schema: Schema, token: str, relation: str, given: Assignments
+) -> dict[str, Any]:
+    """The same for an edge. A name that it lacks stays text, for the store to refuse."""
+    source = schema.type_of(schema.locate(token)[0])
+    holders = [link.properties for link in source.links if link.relation == relation]
+    encoder, values = Encoder(schema, source, Rules()), {}
+    for name, text in given.texts.items():
+        fields = _named([holder for holder in holders if holder], name)
+        values[name] = encoder.value(fields[0], text) if fields else text
+    return values | given.exact
+
+
 def parameters(schema: Schema, query: str, given: Assignments) -> dict[str, Any]:
     """A text takes the type of the field that the query compares it with, or else JSON's."""
     if not given.texts:

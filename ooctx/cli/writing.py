@@ -133,13 +133,15 @@ def call(
 @click.argument("properties", nargs=-1, callback=assignments, metavar="[NAME=VALUE]...")
 @version_option
 def link(store: ooctx.ContextStore, properties: Assignments, options: Any, **edge: Any) -> Answer:
-    """Add an edge, with its properties as JSON or else text.
+    """Add an edge, with its properties.
 
     \b
     ooctx link shop.db order:O-1 CONTAINS product:7 quantity=2
     """
-    values = {name: json_or_text(text) for name, text in properties.texts.items()}
-    return written(store.link(properties=values | properties.exact, **edge, **options), options)
+    from ooctx.cli.values import property_values
+
+    values = property_values(store.schema, edge["token"], edge["relation"], properties)
+    return written(store.link(properties=values, **edge, **options), options)
 
 
 @on_store()
@@ -158,7 +160,7 @@ def unlink(store: ooctx.ContextStore, options: Any, **edge: Any) -> Answer:
 def thaw(store: ooctx.ContextStore, token: str) -> Answer:
     """End the freeze of an entity that drifted, and refresh it."""
     store.thaw(token)
-    return Answer({"thawed": token}, [f"Thawed {token}."])
+    return Answer({"thawed": token}, [f"{token} is not frozen now."])
 
 
 def _result_answer(result: Any) -> Answer:

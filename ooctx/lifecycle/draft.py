@@ -8,7 +8,7 @@ from ooctx.errors import (
     InvalidEntity,
     LimitExceeded,
     NotFound,
-    Obstructed,
+    Refused,
     SchemaError,
     quote,
 )
@@ -88,7 +88,7 @@ class Draft:
 
     def _check_thawed(self, token: str) -> None:
         if self.base.registration.freezes(self.base.stored([token])[0], self.base.time):
-            raise Obstructed(
+            raise Refused(
                 f"{token} was frozen when it drifted. To change it, call store.thaw first.",
                 code="frozen",
                 token=token,

@@ -16,7 +16,7 @@ from ooctx.access import masks
 from ooctx.access.grants import Cover, reaches
 from ooctx.access.narrowed import Narrowed
 from ooctx.access.policy import HANDOFF, Policy
-from ooctx.errors import BY_REASON, Error, InvalidTransition, NotFound, Obstructed, Refused
+from ooctx.errors import BY_REASON, Error, InvalidTransition, NotFound, Refused
 from ooctx.graph.changes import Change, shown_change
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
@@ -89,8 +89,8 @@ class GuardedUnit(Unit):
         try:
             yield
         except Error as error:
-            if isinstance(error, Refused) and not isinstance(error, Obstructed):
-                raise  # a hook's own words
+            if isinstance(error, Refused) and error.code not in ("frozen", "still_linked"):
+                raise  # a hook's own words, not the engine's
             raise self._without_secrets(error) from None
         except Exception:
             log.exception("A hook or an action failed")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ooctx.errors import AlreadyExists, NotFound, Obstructed
+from ooctx.errors import AlreadyExists, NotFound, Refused
 from ooctx.graph.overlay import Overlay
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
@@ -103,7 +103,7 @@ def _check_unlinked(view: Snapshot, link: Link, deleted: Sequence[str]) -> None:
     for token, found in zip(deleted, view.lookup(link, deleted), strict=True):
         if sources := list(dict.fromkeys(found)):
             more = f" and {len(sources) - _MOST_NAMED} more" if len(sources) > _MOST_NAMED else ""
-            raise Obstructed(
+            raise Refused(
                 f"{token} can't be deleted: it is the {link.relation} target of "
                 f"{', '.join(sources[:_MOST_NAMED])}{more}. Delete or unlink those first.",
                 code="still_linked",

@@ -23,6 +23,7 @@ from ooctx.storage.backend import Receipt
 REMEMBERED_MICROS = 24 * 3600 * 10**6
 MAX_NAME_BYTES = 256
 MAX_REASON_BYTES = 4096
+_PASSING = (Compacted, LimitExceeded, Unavailable)
 
 
 @dataclass
@@ -77,12 +78,18 @@ class Request:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """A repeat sees what the first run saw, so only other arguments can make it fail."""
+        """A repeat sees what the first run saw, so a refusal suggests other arguments."""
         try:
             yield
         except Error as error:
-            if self.repeat and not isinstance(error, Unavailable | Compacted):
-                raise self.reused() from error
+            passing = type(error) is Error or isinstance(error, _PASSING)
+            if self.repeat and not passing:
+                raise Conflict(
+                    f"The request id {quote(self.request_id)} was committed before. If this is the "
+                    "same write, it is done. If it has other arguments, give it its own id. "
+                    f"Its repeat failed: {error}",
+                    reused=True,
+                ) from error
             raise
 
 

@@ -55,7 +55,8 @@ def _revision_of(snapshot: Snapshot, name: str) -> int:
     for record in snapshot.existing([checkpoints.token([name])]):
         return int(record.values["revision"])
     names = (record.values["name"] for record in snapshot.existing(snapshot.tokens(checkpoints)))
-    raise NotFound(f"There is no checkpoint {quote(name)}. {suggest(name, names)}")
+    advice = "Give a time as a datetime." if name[:4].isdigit() else suggest(name, names)
+    raise NotFound(f"There is no checkpoint {quote(name)}. {advice}")
 
 
 def _expired_since(unit: Unit, revision: int, targets: Sequence[str]) -> list[str]:

@@ -5,9 +5,11 @@ from decimal import localcontext
 from itertools import compress
 from typing import Any
 
+from ooctx.errors import QueryError
 from ooctx.graph.record import Record
 from ooctx.graph.snapshot import Snapshot
 from ooctx.query import boundary
+from ooctx.query.comparisons import mismatch
 from ooctx.query.expressions import compile_condition
 from ooctx.query.frame import BATCH, Frame
 from ooctx.query.limits import DECIMALS, Limits, Run, too_deep
@@ -38,6 +40,17 @@ class Condition:
             name, position = next(iter(context.parameters.items()))
             message = f"There are no parameters here, so ${name} has no value. Write the value."
             raise context.source.error(position, message)
+
+    def check_parameters(self, params: Mapping[str, Any]) -> None:
+        """Refuse one that is missing, or that its field could never equal."""
+        context = self._context
+        values = boundary.parameters(context.source, context.parameters, params, _LIMITS)
+        for name, known in context.compared:
+            if fault := mismatch(known, values[name]):
+                raise QueryError(
+                    f"The parameter ${name} doesn't fit: {fault} "
+                    f"On the command line, {name}=5 is text and {name}:=5 a number."
+                )
 
     def holds(
         self, snapshot: Snapshot, record: Record, params: Mapping[str, Any] | None = None

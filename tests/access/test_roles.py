@@ -354,3 +354,9 @@ def test_what_is_no_role_is_refused_by_name(store):
         with pytest.raises(ooctx.SchemaError, match=next(iter(parts))):
             Role("r", **parts)
     assert Role("r", read=iter(["order"])).read == ("order",)
+
+
+def test_a_parameter_that_its_field_could_never_equal_is_refused(store):
+    role = ooctx.Role("r", read=["order"], where={"order": "this.shipper_id = $me"})
+    with pytest.raises(ooctx.SchemaError, match="me:=5 a number"):
+        store.as_role(role, {"me": "5"})

@@ -294,6 +294,7 @@ def test_only_init_applies_an_apps_schema(sh):
     for line in ("query shop.db 'RETURN 1'", "purge shop.db customer:C-2 --dry-run"):
         assert "ooctx init" in sh.refusal(f"{line} --app app.py")
     assert sh.json("query shop.db 'RETURN 1'") == before
+    sh.text("check shop.db --app app.py")
     sh.text("init shop.db --app app.py")
     assert sh.json("get shop.db product:10248 --app app.py")["fields"]["x"] is False
 

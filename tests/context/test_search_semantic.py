@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 import ooctx
+from tests.test_docs import ROOT, SHOP, blocks, run
 
 pytest.importorskip("faiss", reason="needs the extra: pip install 'ooctx[semantic]'")
 
@@ -55,3 +58,10 @@ def test_a_folder_without_a_model_is_named(tmp_path, schema):
     store = ooctx.open(":memory:", schema, semantic=ooctx.Semantic(str(tmp_path)))
     with store, pytest.raises(ooctx.Unavailable, match="tokenizer.json"):
         store.search("refund")
+
+
+def test_the_manuals_example_finds_what_it_says(tmp_path):
+    shutil.copy(ROOT / "docs/examples/shop.proto", tmp_path)
+    (example,) = blocks("docs/search.md", "python")
+    filling = f"store.update('order:1', {{'note': {NOTES[0]!r}}})\n"
+    run(SHOP + filling + example + "assert store.search('refund')[0].token == 'order:1'", tmp_path)

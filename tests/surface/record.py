@@ -9,6 +9,7 @@ import json
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -16,6 +17,7 @@ import ooctx
 from ooctx.cli import main
 from ooctx.lifecycle.commands import WriteOptions
 from ooctx.schema.classes import RESERVED
+from ooctx_servers.config import Config
 
 RECORD = Path(__file__).with_name("surface.json")
 SHOP = Path(__file__).parents[2] / "docs/examples/shop.proto"
@@ -48,6 +50,7 @@ MADE |= {"AsyncStore", "Quote", "Refused", "Role", "Semantic", "Server", "Settin
 
 def surface():
     found = {**dict(_python()), **dict(_commands(main, "ooctx")), **dict(_tools())}
+    found |= dict(_tables(Config, "server.toml"))
     found["write options"] = [f"{name}=" for name in sorted(WriteOptions.__annotations__)]
     # A field that has one of these names is renamed, so even one more is a break.
     found["reserved field names"] = sorted(name for name in RESERVED if not name.startswith("_"))
@@ -114,6 +117,15 @@ def _commands(command, line):
     yield line, listed
     for name, inner in getattr(command, "commands", {}).items():
         yield from _commands(inner, f"{line} {name}")
+
+
+def _tables(model, name):
+    fields = model.model_fields
+    yield name, [key + "=" * (not field.is_required()) for key, field in fields.items()]
+    for key, field in fields.items():
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if hasattr(inner, "model_fields"):
+                yield from _tables(inner, f"{name} {key}")
 
 
 def _tools():

@@ -151,7 +151,7 @@ def test_going_back_finds_the_last_query_and_the_place_in_a_list(visit, shop):
     go(page, "traces")
     page.go_back()
     expect(page.locator("h1")).to_have_text("Order")
-    assert page.evaluate("scrollY") == 700
+    until(lambda: page.evaluate("scrollY") == 700, "the scroll to come back", 60)
 
 
 def test_long_words_keep_within_a_narrow_window(visit, blank):

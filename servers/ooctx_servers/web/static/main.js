@@ -24,6 +24,7 @@ const find = (selector) => document.querySelector(selector);
 const main = find("main");
 const searchBox = find("#search input");
 let turn = 0;
+let drawn = null; // the history entry whose view is on the screen
 
 async function navigate() {
   const mine = ++turn;
@@ -46,7 +47,9 @@ function show(content) {
   main.ariaBusy = null;
   find("#forget").hidden = !key.get();
   document.title = [find("h1")?.textContent, "ooctx"].filter(Boolean).join(" · ");
-  scrollTo(0, history.state?.scrollY ?? 0);
+  drawn = history.state?.id ?? Math.random();
+  history.replaceState({ scrollY: 0, ...history.state, id: drawn }, "");
+  scrollTo(0, history.state.scrollY);
   // A first visit starts at the top bar, as on any page.
   (main.querySelector("[autofocus]") ?? (turn > 1 ? main : null))?.focus({ preventScroll: true });
 }
@@ -58,7 +61,10 @@ function setTheme(theme) {
 
 // The browser would scroll back before the view is drawn.
 history.scrollRestoration = "manual";
-addEventListener("scrollend", () => main.ariaBusy || history.replaceState({ scrollY }, ""));
+addEventListener("scrollend", () => {
+  // After Back, the last view's scroll may end before `hashchange` comes.
+  if (!main.ariaBusy && history.state?.id === drawn) history.replaceState({ id: drawn, scrollY }, "");
+});
 addEventListener("hashchange", navigate);
 addEventListener("locked", (event) => {
   const refusal = key.get() && event.detail;
