@@ -8,7 +8,7 @@ demo: .venv/.core
 	$(BIN)/ooctx demo
 
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Fixtures that every test can use, and the rule that CI skips nothing."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 import ooctx
+from ooctx.opening import schema_from
+from ooctx.schema.compiler import compile_files
 
 pytest_plugins = ["tests.doors", "tests.datasets", "tests.databases", "tests.vocabulary"]
 
@@ -16,10 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def compiled_shop():
+    return compile_files([SHOP])
+
+
 @pytest.fixture
-def schema():
+def schema(compiled_shop):
     """A fresh copy of the shop schema, which the test may extend."""
-    return ooctx.load(SHOP)
+    return schema_from(compiled_shop)
 
 
 @pytest.fixture
@@ -32,6 +40,10 @@ def load_text(tmp_path):
         return ooctx.load(path)
 
     return load
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every library that any test imports
 
 
 @pytest.hookimpl(wrapper=True)

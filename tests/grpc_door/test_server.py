@@ -64,14 +64,16 @@ def test_shutdown_lets_a_running_call_finish(schema, closing):
             inside.set()
             leave.wait(20)
 
-    server = Server(closing(ooctx.open(":memory:", schema)), "127.0.0.1:0").start()
-    remote = closing(ooctx.open(f"grpc://{server.address}?retry=0"))
+    server = Server(closing(ooctx.open(":memory:", schema)), "127.0.0.1:0", grace_seconds=30)
+    remote = closing(ooctx.open(f"{server.start().url}?retry=0"))
+    # gRPC leaves a call that arrives at the very moment unanswered until the grace ends.
+    probe = closing(ooctx.open(f"{server.url}?retry=0&timeout=3"))
     with ThreadPoolExecutor() as pool:
         saving = pool.submit(remote.save, Shipper(id=1))
         assert inside.wait(20)
         stopping = pool.submit(server.stop)
         with pytest.raises(ooctx.Unavailable):
-            list(iter(lambda: remote.revision, None))
+            list(iter(lambda: probe.revision, None))
         leave.set()
         assert saving.result().ctx.version == 1
         stopping.result()
