@@ -47,7 +47,7 @@ function schema(types, links) {
   const nodes = types.map((type) => {
     const face = h("a.face", { href: listed(type) }, h("span.caption", type.name));
     const element = h("div.node", { style: tint(type.name) }, face);
-    return { id: type.name, width: type.name.length * 7.6 + 32, height: 32, element };
+    return { id: type.name, width: type.name.length * 8.2 + 36, height: 32, element };
   });
   const names = new Set(types.map((type) => type.name));
   const edges = links.filter((link) => names.has(link.target));
