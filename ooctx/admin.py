@@ -162,7 +162,7 @@ def _location(url: StrPath, namespace: str = "", actor: str = "") -> str:
     check_text("namespace", namespace)
     check_text("actor", actor)
     location = os.fspath(url)
-    if location.startswith(("grpc://", "grpcs://")):
+    if opening.is_server(location):
         raise InvalidEntity("This works on the database itself. Give its URL, not the server's.")
     return location
 

@@ -9,7 +9,7 @@ from importlib.machinery import SourceFileLoader
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
@@ -79,9 +79,9 @@ def load_app(file: Path) -> Schema:
 
 def has_schema(url: str, namespace: str, schema: Schema) -> bool:
     """Whether that is or was the store's schema. A server's is never changed by its clients."""
-    with open(url, namespace=namespace) as store:
-        if not isinstance(store, EmbeddedStore):
-            return True
+    if is_server(url):
+        return True
+    with cast(EmbeddedStore, open(url, namespace=namespace)) as store:
         return fingerprint(schema.files) in store._stored().registration.fingerprints
 
 
@@ -116,7 +116,7 @@ def open(
         checkpoints=(checkpoints, CheckpointPolicy, "an ooctx.CheckpointPolicy"),
         semantic=(semantic, Semantic, "an ooctx.Semantic"),
     )
-    if location.startswith(("grpc://", "grpcs://")):
+    if is_server(location):
         from ooctx.client.store import connect
 
         if clock:
@@ -136,6 +136,10 @@ def open(
         timeline.backend.close()
         raise
     return EmbeddedStore(timeline, namespace, actor, limits or Limits(), checkpoints, index)
+
+
+def is_server(location: str) -> bool:
+    return location.startswith(("grpc://", "grpcs://"))
 
 
 def open_timeline(

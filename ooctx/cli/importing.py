@@ -11,7 +11,16 @@ from typing import Any, Literal
 import click
 
 import ooctx
-from ooctx.cli.options import Assignments, Location, assignments, located_with, moment, on_store
+from ooctx.cli.options import (
+    Assignments,
+    Location,
+    as_of,
+    assignments,
+    at_option,
+    format_option,
+    located_with,
+    on_store,
+)
 from ooctx.cli.output import Answer, Table, counted, printable, show
 from ooctx.cli.progress import progress_bar
 
@@ -148,9 +157,9 @@ def import_(
 @click.command()
 @located_with()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@format_option("jsonl", "csv")
 @click.option("--type", "types", multiple=True, help="Only this entity type. May be repeated.")
-@click.option("--at", metavar="WHEN", help="A past revision, time or checkpoint.")
+@at_option
 def export(
     location: Location,
     folder: Path,
@@ -166,8 +175,7 @@ def export(
     from ooctx.transfer import exporting
 
     with location.open() as store, progress_bar() as progress:
-        past = store if at is None else store.at(moment(store, at))
-        made = exporting.export(past, folder, format, types, progress)
+        made = exporting.export(as_of(store, at), folder, format, types, progress)
     table = Table(["file", "entities"], [[str(folder / name), n] for name, n in made.files.items()])
     total = counted(sum(made.files.values()), "entity", "entities")
     show(Answer(made, [table, f"{total}, as of revision {made.revision}."]), "text")

@@ -6,20 +6,14 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, unneeded_app
+from ooctx.cli.options import config_option, listen_option, namespace_option, unneeded_app
 
 
 @click.command()
 @click.argument("store")
-@click.option(
-    "--listen",
-    default="127.0.0.1:8080",
-    show_default=True,
-    metavar="HOST:PORT",
-    help="Port 0 takes any that is free.",
-)
-@click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
-@click.option("--namespace", default="default", show_default=True, help="Within the store.")
+@listen_option("127.0.0.1:8080")
+@config_option
+@namespace_option
 @unneeded_app
 def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
     """Serve a read-only page that shows a store, until Ctrl-C or SIGTERM.
@@ -27,6 +21,7 @@ def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
     \b
     ooctx ui shop.db --listen 127.0.0.1:8080
     """
+    from ooctx.opening import is_server
     from ooctx_servers import config as configs
     from ooctx_servers import logs
     from ooctx_servers.http import Keeper
@@ -37,7 +32,7 @@ def ui(store: str, listen: str, config: Path | None, namespace: str) -> None:
     formatter = logs.start()
     with ExitStack() as running:
         keeper: Keeper
-        if store.startswith(("grpc://", "grpcs://")):
+        if is_server(store):
             settings = configs.load(config) if config else configs.Config()
             keeper = running.enter_context(Relay(store, settings, namespace))
             with suppress(ooctx.PermissionDenied):  # the page will ask for a key

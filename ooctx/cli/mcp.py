@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Assignments, Location, assignments, located
+from ooctx.cli.options import Assignments, Location, assignments, config_option, located
 
 if TYPE_CHECKING:
     from ooctx.agents import Tools
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.command()
 @located
 @click.option("--listen", metavar="HOST:PORT", help="Serve streamable HTTP, and not stdio.")
-@click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
+@config_option
 @click.option("--role", metavar="NAME", help="A role in that file, for a caller without a key.")
 @click.option(
     "--param",
@@ -57,6 +57,7 @@ def mcp(
         raise click.UsageError("--param needs a --role, and --role the --config that defines it.")
     if not find_spec("mcp"):
         raise click.ClickException("MCP needs an extra: pip install 'ooctx[mcp]'")
+    from ooctx.opening import is_server
     from ooctx_servers import config as configs
     from ooctx_servers.mcp import mcp_server, serve_stdio
 
@@ -69,7 +70,7 @@ def mcp(
     if listen or (config and not role):
         _through_gate(location, config, listen, tools_for, has_role=bool(role))
     else:
-        served = location.url.startswith(("grpc://", "grpcs://"))  # which has set its own options
+        served = is_server(location.url)  # which has set its own options
         with location.open(**({} if served else settings.store.arguments())) as store:
             serve_stdio(mcp_server(tools_for(store)))
 

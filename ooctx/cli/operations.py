@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Location, answering, located, located_with
+from ooctx.cli.options import FILE, Location, answering, format_option, located, located_with
 from ooctx.cli.output import Answer, counted, printable, show
 from ooctx.cli.progress import progress_bar
 
@@ -120,7 +120,7 @@ def purge(location: Location, tokens: Sequence[str], dry_run: bool, yes: bool) -
 @click.command()
 @located_with()
 @click.option("--repair", is_flag=True, help="Rebuild the indexes where they are wrong.")
-@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@format_option()
 def check(location: Location, repair: bool, format: str) -> None:
     """Verify checksums, and that the log, entities and indexes agree. Exits 1 if they don't.
 

@@ -78,18 +78,41 @@ def located_with(*options: str) -> Decorator:
 # So that a script can give every command the same options.
 unneeded_app = click.option("--app", type=FILE, hidden=True, expose_value=False)
 
+namespace_option = click.option(
+    "--namespace", default="default", show_default=True, help="Within the store."
+)
+
 _LOCATION_OPTIONS = {
-    "namespace": click.option(
-        "--namespace", default="default", show_default=True, help="Within the store."
-    ),
+    "namespace": namespace_option,
     "app": click.option("--app", type=FILE, help="A Python file whose `schema` has behaviour."),
     "actor": click.option("--actor", default="", help="The name that commits record."),
 }
 
 
+config_option = click.option(
+    "--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits."
+)
+
+
+def listen_option(default: str) -> Decorator:
+    return click.option(
+        "--listen",
+        default=default,
+        show_default=True,
+        metavar="HOST:PORT",
+        help="Port 0 takes any that is free.",
+    )
+
+
+def format_option(*formats: str) -> Decorator:
+    """The first is the default."""
+    formats = formats or ("text", "json")
+    choice = click.Choice(formats)
+    return click.option("--format", type=choice, default=formats[0], show_default=True)
+
+
 def answering(*formats: str) -> Decorator:
     """Adds --format, and prints the `Answer`. What hooks print meanwhile goes to stderr."""
-    formats = formats or ("text", "json")
 
     def decorate(function: Callable[..., Answer]) -> Callable[..., Any]:
         @wraps(function)
@@ -98,8 +121,7 @@ def answering(*formats: str) -> Decorator:
                 answer = function(**rest)
             show(answer, format)
 
-        choice = click.Choice(formats)
-        _add_last(run, click.option("--format", type=choice, default=formats[0], show_default=True))
+        _add_last(run, format_option(*formats))
         return run
 
     return decorate
@@ -164,16 +186,21 @@ def moment(store: ooctx.ContextStore, text: str) -> Moment:
     return text if found == text or store.exists(join(CHECKPOINT, [text])) else found
 
 
+at_option = click.option("--at", metavar="WHEN", help="A past revision, time or checkpoint.")
+
+
+def as_of(store: ooctx.ContextStore, at: str | None) -> ooctx.ContextStore:
+    return store if at is None else store.at(moment(store, at))
+
+
 def in_the_past(function: Callable[..., Answer]) -> Callable[..., Answer]:
     """Adds --at. The function gets the store as it was then."""
 
     @wraps(function)
     def run(store: ooctx.ContextStore, at: str | None, **rest: Any) -> Answer:
-        return function(store if at is None else store.at(moment(store, at)), **rest)
+        return function(as_of(store, at), **rest)
 
-    _add_last(
-        run, click.option("--at", metavar="WHEN", help="A past revision, time or checkpoint.")
-    )
+    _add_last(run, at_option)
     return run
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import ooctx
-from ooctx.cli.options import FILE, Location, located
+from ooctx.cli.options import Location, config_option, listen_option, located
 
 _USUAL_METRICS = "127.0.0.1:9464"
 
@@ -16,14 +16,8 @@ log = logging.getLogger("ooctx")
 
 @click.command()
 @located
-@click.option(
-    "--listen",
-    default="127.0.0.1:50051",
-    show_default=True,
-    metavar="HOST:PORT",
-    help="Port 0 takes any that is free.",
-)
-@click.option("--config", type=FILE, help="A TOML file of roles, keys, namespaces, TLS and limits.")
+@listen_option("127.0.0.1:50051")
+@config_option
 @click.option(
     "--metrics",
     metavar="HOST:PORT",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ooctx.cli.answers import change_rows
-from ooctx.cli.options import Location, located_with
+from ooctx.cli.options import Location, format_option, located_with
 from ooctx.cli.output import Answer, cell, show
 
 
@@ -17,7 +17,7 @@ from ooctx.cli.output import Answer, cell, show
 @click.option("--type", "types", multiple=True, help="Changes to entities of this type.")
 @click.option("--token", "tokens", multiple=True, help="Changes to this entity.")
 @click.option("--facts", multiple=True, metavar="GLOB", help="Changes to these facts.")
-@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@format_option()
 def watch(location: Location, format: str, **filters: Any) -> None:
     """Print commits as they happen, until Ctrl-C. As JSON, each is one line.
 

@@ -45,9 +45,8 @@ class Result:
         """The paths in the rows, with their common beginnings shown once."""
         roots: _Branches = {}
         for row in self.rows:
-            ends: dict[
-                str, _Branches
-            ] = {}  # a path goes on from where one before it in its row ends
+            # A path goes on from where one before it in its row ends.
+            ends: dict[str, _Branches] = {}
             for path in _paths(row):
                 tokens = [node.ctx.token for node in path.nodes]
                 start = tokens[0]

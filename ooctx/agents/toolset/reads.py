@@ -112,13 +112,12 @@ class Reads:
 
     def search(self, text: str, **options: Any) -> ToolResult:
         """Find entities and notes by the words in their text."""
-        advice = unmarked(self._store.schema, "search") or "Try other words, or resolve."
-        return self._hits(self._store.search(text, **options), advice)
+        hits = self._store.search(text, **options)
+        return self._hits(hits, "search", "Try other words, or resolve.")
 
     def resolve(self, name: str, **options: Any) -> ToolResult:
         """Find the tokens of the entities that go by a name. A score of 1 is an exact match."""
-        advice = unmarked(self._store.schema, "alias") or "Try search or query."
-        return self._hits(self._store.resolve(name, **options), advice)
+        return self._hits(self._store.resolve(name, **options), "alias", "Try search or query.")
 
     def history(self, token: str, before: int | None = None) -> ToolResult:
         """Who changed an entity, when and how, newest first. `before` is a version."""
@@ -144,9 +143,9 @@ class Reads:
 
         return ToolResult(page(max(1, self._pages.most(len(blocks), page))), [versions[0].token])
 
-    def _hits(self, hits: list[Hit], advice: str) -> ToolResult:
+    def _hits(self, hits: list[Hit], option: str, advice: str) -> ToolResult:
         if not hits:
-            return ToolResult(f"Nothing matches. {advice}")
+            return ToolResult(f"Nothing matches. {unmarked(self._store.schema, option) or advice}")
         rows = [f"{word(hit.token)} {hit.score:.2f} {word(hit.text)}" for hit in hits]
 
         def page(shown: int) -> str:
