@@ -58,12 +58,17 @@ def test_redis_at_the_old_primarys_own_address(pair, schema, closing):
     with ooctx.open(url) as newcomer:
         assert newcomer.update("product:1", {"name": "Tea"}).stock == 3
     first.stop()
+    second.ask("CLIENT", "KILL", "USER", "ooctx")
+    with suppress(ooctx.Unavailable):
+        store.get("product:1")
+    assert store.get("product:1").name == "Tea"
     second.stop()
     with pytest.raises(ooctx.Unavailable):
         store.get("product:1")
-    second.start()
+    second.start()  # a third server may have taken over meanwhile
     restricted(second)
-    assert store.get("product:1").name == "Tea"
+    with pytest.raises(ooctx.Unavailable, match="restarted"):
+        store.update("product:1", {"stock": 9})
 
 
 @redis

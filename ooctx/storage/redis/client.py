@@ -27,7 +27,7 @@ class Client:
         self._address = address
         self._closed = self._clustered = False
         self._connected: Any = None
-        self._primary = address.url  # where the primary was last found
+        self._followed: tuple[str, str] | None = None  # URL and run id, if found through a replica
         forks.per_process(self._set_up_process)
         try:
             with self._guarded():
@@ -113,25 +113,29 @@ class Client:
         try:
             return self._primary_of(url)
         except RedisError:
-            if self._primary == url:
+            if not self._followed:
                 raise
-            return self._primary_of(self._primary)  # a demoted primary is often shut down next
+            return self._primary_of(*self._followed)  # a demoted primary is often shut down next
 
-    def _primary_of(self, url: str) -> Redis:
+    def _primary_of(self, url: str, run_id: str | None = None) -> Redis:
         """The server at that URL, or the primary of which it is a replica."""
         for _ in range(_LONGEST_CHAIN):
-            server = Redis.from_url(url, **self._options())
+            server = self._server(url, run_id)
             info: Any = server.info()
-            if info.get("role") != "slave" or info.get("cluster_enabled"):
-                self._primary = url
-                if url == self._address.url:
-                    return server
-                server.close()
-                same_process = partial(_greet_only, str(info["run_id"]))
-                return Redis.from_url(url, redis_connect_func=same_process, **self._options())
+            is_primary = info.get("role") != "slave" or info.get("cluster_enabled")
+            if is_primary and url == self._address.url:
+                self._followed = None
+                return server
             server.close()
-            url = _moved(url, str(info["master_host"]), info["master_port"])
+            if is_primary:
+                self._followed = url, str(info["run_id"])
+                return self._server(*self._followed)
+            url, run_id = _moved(url, str(info["master_host"]), info["master_port"]), None
         raise RedisError("it is a replica, and leads to no primary")
+
+    def _server(self, url: str, run_id: str | None) -> Redis:
+        greet = partial(_greet_only, run_id) if run_id else None
+        return Redis.from_url(url, redis_connect_func=greet, **self._options())
 
     def _options(self) -> dict[str, Any]:
         return {
@@ -174,7 +178,7 @@ def _greet_only(run_id: str, connection: Any) -> None:
     connection.on_connect()
     connection.send_command("INFO", "server")
     if run_id.encode() not in connection.read_response():
-        raise RedisError("its primary has restarted")
+        raise RedisError("its primary has restarted, and only the URL can name the present one")
 
 
 def _moved(url: str, host: str, port: int) -> str:
