@@ -22,6 +22,7 @@ from ooctx.storage.backend import Backend, Proposal
 from ooctx.v1.stored_branches_pb2 import StoredWrite
 from ooctx.write.draft import Draft, Writes
 from ooctx.write.requests import Request
+from ooctx.write.turns import Turns
 from ooctx.write.unit import Unit
 from ooctx.write.writer import Writer
 
@@ -41,7 +42,7 @@ class BranchWriter(Writer):
         blob_store.blob_settings(main.backend).attach(backend)
         timeline = main.over(backend, 1 / _MOST_OPEN)
         super().__init__(timeline, hook_objects, blob_store.deposit)
-        self.stage_callbacks, self.database = lambda unit: None, main.backend
+        self.stage_callbacks, self.turns = lambda unit: None, Turns(main.backend)
 
     def origin(self, snapshot: Snapshot) -> Snapshot | None:
         """Main as the branch found it, unless the snapshot is from before that."""

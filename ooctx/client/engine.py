@@ -17,7 +17,7 @@ from ooctx.client import mapping, messages
 from ooctx.client.connection import Connection
 from ooctx.client.imports import send_tables
 from ooctx.client.snapshot import RemoteSnapshot, remote_snapshot
-from ooctx.client.stream import Stream
+from ooctx.client.stream import Stream, retried
 from ooctx.client.stub import Stub, request_for
 from ooctx.client.watch import RemoteWatch
 from ooctx.engine.protocol import Engine, Moment, R, Read, TransactionEngine, View
@@ -158,6 +158,10 @@ class RemoteEngine(Engine):
                 yield transaction
             transaction.commit(dry_run=sent.dry_run)
 
+    def retrying(self, attempt: Callable[[], R]) -> R:
+        with retried():
+            return super().retrying(attempt)
+
     def import_tables(
         self,
         tables: Iterable[Table],
@@ -261,7 +265,7 @@ class RemoteTransaction(TransactionEngine, RemoteEngine):
         return super().send(verb, **fields)
 
     def commit(self, *, dry_run: bool) -> None:
-        response = self._stream.step(commit={"return_changes": True})
+        response = self._stream.commit()
         self._changes = response.changes
         self._committed = None if dry_run else list(map(self._plain.record, response.written))
 

@@ -6,27 +6,54 @@ import queue
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import grpc
 
 from ooctx.client.failures import decode_failure, decode_status
 from ooctx.client.stub import Stub
-from ooctx.errors import Error, Unavailable
+from ooctx.errors import Conflict, Error, Unavailable
 from ooctx.v1.common_pb2 import WriteOptions
 from ooctx.v1.store_pb2 import TransactRequest, TransactResponse
 
 _STEPS = {field.name for field in TransactRequest.DESCRIPTOR.oneofs_by_name["step"].fields}
+
+# Within `retried`: the streams whose commit has just lost, by the stub that they began from.
+_spares: ContextVar[dict[Stub, _Call] | None] = ContextVar("spares", default=None)
+
+
+class _Call:
+    def __init__(self, stub: Stub) -> None:
+        self.requests: queue.SimpleQueue[TransactRequest | None] = queue.SimpleQueue()
+        sent = iter(self.requests.get, None)
+        self.responses = stub.connection.start("transact", sent, stub.metadata)
+
+    def close(self) -> None:
+        self.requests.put(None)
+        self.responses.cancel()
+
+
+@contextmanager
+def retried() -> Iterator[None]:
+    """Within it, a transaction's attempts share a call, so the server sees that it keeps losing."""
+    spares: dict[Stub, _Call] = {}
+    earlier = _spares.set(spares)
+    try:
+        yield
+    finally:
+        _spares.reset(earlier)
+        for call in spares.values():
+            call.close()
 
 
 class Stream(Stub):
     def __init__(self, stub: Stub) -> None:
         super().__init__(stub.connection, stub.metadata)
         self.closed = False
-        self._requests: queue.SimpleQueue[TransactRequest | None] = queue.SimpleQueue()
-        self._call = self.connection.start(
-            "transact", iter(self._requests.get, None), self.metadata
-        )
+        self._stub, self._spares = stub, _spares.get()
+        spare = self._spares.pop(stub, None) if self._spares else None
+        self._call = spare or _Call(stub)
 
     @classmethod
     @contextmanager
@@ -59,23 +86,31 @@ class Stream(Stub):
             raise decode_failure(response.failure)
         return response
 
+    def commit(self) -> TransactResponse:
+        try:
+            return self.step(commit={"return_changes": True, "retry": self._spares is not None})
+        except Conflict as conflict:
+            if conflict.retryable and self._spares is not None:
+                self.closed = self._spares.setdefault(self._stub, self._call) is self._call
+            raise
+
     def check_open(self) -> None:
         if self.closed:
             raise Unavailable("This transaction has ended. Use the store, or begin another.")
 
     def close(self) -> None:
-        self.closed = True
-        self._requests.put(None)
-        self._call.cancel()
+        if not self.closed:
+            self.closed = True
+            self._call.close()
 
     def _ask(self, request: TransactRequest, timeout: float) -> TransactResponse:
-        self._requests.put(request)
+        self._call.requests.put(request)
         # gRPC has deadlines for whole calls only.
-        watchdog = threading.Timer(timeout, self._call.cancel)
+        watchdog = threading.Timer(timeout, self._call.responses.cancel)
         watchdog.daemon = True
         watchdog.start()
         try:
-            response: TransactResponse = next(self._call)
+            response: TransactResponse = next(self._call.responses)
         except BaseException:
             self.close()
             raise

@@ -229,7 +229,7 @@ class EmbeddedEngine(Engine):
             yield EmbeddedTransaction(self, unit)
 
     def retrying(self, attempt: Callable[[], R]) -> R:
-        return self.namespace.writer.retrying(attempt)
+        return self.namespace.writer.turns.retrying(attempt)
 
     def import_tables(
         self,

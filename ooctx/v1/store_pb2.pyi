@@ -20,10 +20,12 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class TransactRequest(_message.Message):
     __slots__ = ("begin", "commit", "abort", "changes", "get", "batch_get", "find", "query", "history", "read_index", "call_tool", "save", "update", "delete", "transition", "call", "link", "unlink", "search", "resolve", "pack", "merge", "handoff", "checkpoint", "rollback", "undo", "inbox", "claim", "release", "sweep", "read_blob", "set_fact", "note", "send", "alias", "subscribe", "advance", "add_turns", "recall", "edited")
     class Commit(_message.Message):
-        __slots__ = ("return_changes",)
+        __slots__ = ("return_changes", "retry")
         RETURN_CHANGES_FIELD_NUMBER: _ClassVar[int]
+        RETRY_FIELD_NUMBER: _ClassVar[int]
         return_changes: bool
-        def __init__(self, return_changes: _Optional[bool] = ...) -> None: ...
+        retry: bool
+        def __init__(self, return_changes: _Optional[bool] = ..., retry: _Optional[bool] = ...) -> None: ...
     class Abort(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from ooctx import wire
 from ooctx.errors import Conflict, Error, Mention, Phrase, SchemaError, Unavailable
@@ -18,10 +18,8 @@ from ooctx.write.committer import Committer
 from ooctx.write.draft import Draft, Writes, warn_if_large
 from ooctx.write.guesses import guessed_base
 from ooctx.write.requests import Request
-from ooctx.write.turns import taking_turns, yields_at
+from ooctx.write.turns import Turns, yields_at
 from ooctx.write.unit import Command, Unit
-
-R = TypeVar("R")
 
 _TURN_POLL_SECONDS = 0.02
 _TRANSACTION = b"transaction"  # opens the answer that a whole transaction's receipt holds
@@ -44,7 +42,7 @@ class Writer:
         # A unit's last step before it commits. It gives what is to run once that has succeeded.
         self.stage_callbacks: Callable[[Unit], Callable[[Entry, Writes], None] | None]
         self.timeline, self._committer = timeline, Committer(timeline)
-        self.database = timeline.backend  # where its commits end up
+        self.turns = Turns(timeline.backend)
         self.hook_objects, self._store_blobs = hook_objects, store_blobs
 
     def run(self, command: Command, request: Request, make: Make = as_record) -> Any:
@@ -66,10 +64,7 @@ class Writer:
 
         if self.guesses and not request.dry_run and (done := self._guess(command, request)):
             return answer(*done)
-        return self.retrying(attempt)
-
-    def retrying(self, attempt: Callable[[], R]) -> R:
-        return taking_turns(self.database, attempt)
+        return self.turns.retrying(attempt)
 
     @contextmanager
     def transaction(self, request: Request) -> Iterator[Unit]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import count
 
@@ -9,7 +10,7 @@ import pytest
 
 import ooctx
 from ooctx.write import turns
-from tests.doors import DOORS
+from ooctx_servers.grpc import server, transactions
 
 
 @contextmanager
@@ -59,8 +60,7 @@ def test_a_slow_hook_gets_its_turn_and_no_other_write_is_lost(pair):
     assert customer.ctx.version == len(made) + 2 == store.revision - 1
 
 
-@pytest.mark.parametrize("door", [door for door in DOORS if door != "grpc"])
-def test_a_slow_embedded_transaction_gets_its_turn(pair):
+def test_a_slow_transaction_gets_its_turn(pair):
     store, other, wait_to_be_overtaken = pair
 
     def work(tx):
@@ -70,6 +70,69 @@ def test_a_slow_embedded_transaction_gets_its_turn(pair):
     with steadily(lambda n: other.update("customer:a", {"city": str(n)})):
         store.atomically(work)
     assert other.get("customer:a").email == "ann@x"
+
+
+def test_starved_writes_have_the_turn_one_at_a_time(open_store, schema, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0)
+    stores = [open_store(schema) for _ in range(3)]
+    stores[0].save(schema.Product(id=1))
+    together = threading.Barrier(12)
+
+    def attempts_of(store):
+        attempts = []
+
+        def work(tx):
+            attempts.append(stock := tx.get("product:1").stock)
+            together.wait(20) if len(attempts) == 1 else time.sleep(0.02)
+            tx.update("product:1", {"stock": stock + 1})
+
+        store.atomically(work)
+        return len(attempts)
+
+    with ThreadPoolExecutor(12) as pool:
+        assert sorted(pool.map(attempts_of, stores * 4)) == [1] + [2] * 11
+    assert stores[0].get("product:1").stock == 12
+
+
+@pytest.fixture
+def few_threads(monkeypatch):
+    monkeypatch.setattr(server, "_WORKERS", 2)
+
+
+@pytest.mark.parametrize("door", ["grpc"])
+def test_a_turn_is_served_while_waiting_writers_fill_the_servers_threads(few_threads, pair):
+    (store, other, _), attempts = pair, count()
+
+    def work(tx):
+        tx.update("customer:a", {"email": "ann@x"})
+        cities = "AB" if next(attempts) else "C"
+        wait([pool.submit(store.update, "customer:a", {"city": city}) for city in cities], 0.5)
+        time.sleep(0.15)
+
+    with ThreadPoolExecutor(2) as pool:
+        store.atomically(work)
+    assert (other.get("customer:a").email, next(attempts)) == ("ann@x", 2)
+
+
+@pytest.mark.parametrize("door", ["grpc"])
+def test_a_client_that_stalls_in_its_turn_loses_it(pair, monkeypatch):
+    monkeypatch.setattr(transactions, "LONGEST_TURN_SECONDS", 1)
+    store, other, _ = pair
+    attempts = []
+
+    def work(tx):
+        attempts.append(tx)
+        tx.update("customer:a", {"email": "ann@x"})
+        if len(attempts) <= 2:  # the second has the turn, and waits for a write that waits for it
+            other.update("customer:a", {"city": str(len(attempts))})
+            time.sleep(0.15)
+        else:
+            with pytest.raises(ooctx.Unavailable, match="has ended"):
+                attempts[0].update("customer:a", {"name": "From a lost attempt"})
+
+    store.atomically(work)
+    customer = other.get("customer:a")
+    assert (customer.name, customer.email, customer.city, len(attempts)) == ("", "ann@x", "2", 3)
 
 
 def test_a_write_on_a_stale_cache_gives_the_answer_of_the_present(open_store, schema):

@@ -134,7 +134,7 @@ class Job:
         done, total = 0, self._changes()
         for batch in _batches(self._spool.groups(), BATCH_ROWS):
             try:
-                writer.retrying(partial(self._commit, writer, request, batch))
+                writer.turns.retrying(partial(self._commit, writer, request, batch))
             except Error as error:
                 error.args = (
                     f"{error} The {'sync' if self._sync else 'import'} stopped after {done:,} of "

@@ -203,8 +203,10 @@ class Service:
         session, method = Session(call), METHODS["transact"]
         try:
             async for request in self._requests(call, method, context):
+                # Writers that wait for its turn to end may fill the pool.
+                run: Any = asyncio.to_thread if session.contender.has_turn else self._run
                 try:
-                    response = await self._run(_guarded, session.step, request)
+                    response = await run(_guarded, session.step, request)
                 except Exception as error:
                     response = TransactResponse(
                         failure=failures.encode_failure(_public(error, method))

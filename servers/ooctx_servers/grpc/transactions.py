@@ -1,16 +1,19 @@
 """The server's side of a transaction: it steps through one, with no thread held in between."""
 
 import threading
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
+from contextvars import copy_context
 from typing import Any
 
 from ooctx.engine.embedded import EmbeddedTransaction
-from ooctx.errors import Error, InvalidEntity, LimitExceeded
+from ooctx.errors import Conflict, Error, InvalidEntity, LimitExceeded
 from ooctx.v1.store_pb2 import TransactRequest, TransactResponse
+from ooctx.write.turns import Contender
 from ooctx_servers.grpc.call import Call
 from ooctx_servers.grpc.verbs import UNARY
 
 MAX_NESTING = 100
+LONGEST_TURN_SECONDS = 5.0  # for which a client that stalls can hold up other writers
 
 
 class _RolledBack(Exception):
@@ -20,23 +23,34 @@ class _RolledBack(Exception):
 class Session:
     def __init__(self, call: Call) -> None:
         self.ended = False
+        self.contender = Contender(call.engine.namespace.writer.turns, LONGEST_TURN_SECONDS)
         self._call, self._outside = call, call.engine
         self._blocks: list[AbstractContextManager[Any]] = []
+        self._attempt = ExitStack()
+        self._context = copy_context()  # it holds the turn, whichever thread runs a step
         self._stepping = threading.Lock()
 
     def step(self, request: TransactRequest) -> TransactResponse:
         with self._stepping:
+            again = False
             try:
-                return self._step(request.WhichOneof("step"), request)
+                return self._context.run(self._step, request.WhichOneof("step"), request)
+            except Conflict as conflict:
+                again = conflict.retryable and request.commit.retry
+                raise
             finally:
-                self.ended = not self._blocks
+                if not self._blocks:
+                    self.ended = not again
+                    self._context.run(self._attempt.close)
 
     def abandon(self) -> None:
         """It waits for a step that is still running."""
-        with self._stepping, suppress(Error):
+        with self._stepping:
             self.ended = True
-            while self._blocks:
-                self._roll_back()
+            with suppress(Error):
+                while self._blocks:
+                    self._roll_back()
+            self._context.run(self._attempt.close)
 
     @property
     def _transaction(self) -> EmbeddedTransaction:
@@ -71,6 +85,9 @@ class Session:
     def _begin(self, request: TransactRequest) -> EmbeddedTransaction:
         if len(self._blocks) >= MAX_NESTING:
             raise LimitExceeded(f"Transactions may nest at most {MAX_NESTING} deep.")
+        if not self._blocks:
+            self._call.engine = self._outside
+            self._attempt.enter_context(self.contender.attempt())
         block: Any = self._call.engine.transaction(self._call.options(request.begin))
         self._call.engine = block.__enter__()
         self._blocks.append(block)
