@@ -80,6 +80,7 @@ def source_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--null", multiple=True, metavar="TEXT", help="Means no value. May be repeated."
         ),
+        click.option("--trim", is_flag=True, help="Drop the spaces around each text."),
         click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles 1,234."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Settles 03/04/2026."),
         click.option("--encoding", default="utf-8-sig", help="Such as cp1252.  [default: UTF-8]"),
@@ -178,6 +179,7 @@ def import_(
     from ooctx.cli.transfers import import_files
     from ooctx.transfer.load.rows import Rules
 
+    notices: list[str] = []
     with progress_bar() as progress:
         report = import_files(
             store,
@@ -188,11 +190,14 @@ def import_(
             encoding=encoding,
             options={"reason": reason, "dry_run": dry_run},
             progress=progress,
+            notices=notices,
         )
-    return report_answer(report, dry_run)
+    return report_answer(report, dry_run, notices)
 
 
-def report_answer(report: ooctx.ImportReport, dry_run: bool, **more: dict[str, int]) -> Answer:
+def report_answer(
+    report: ooctx.ImportReport, dry_run: bool, notices: Sequence[str], **more: dict[str, int]
+) -> Answer:
     counts = {
         "created": report.created,
         "updated": report.updated,
@@ -208,7 +213,7 @@ def report_answer(report: ooctx.ImportReport, dry_run: bool, **more: dict[str, i
         else f"The store is at revision {report.revision}"
     )
     table = Table(["type", *counts], rows)
-    return Answer(report, [table, f"{total}. {ending}."])
+    return Answer(report, [table, f"{total}. {ending}."], notices)
 
 
 @main.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from datetime import timedelta
 from time import sleep
@@ -91,25 +92,28 @@ def sync(
     with location.open() as opened:
         store = on_branch(opened, branch)
 
-        def run(*, confirm: bool) -> SyncReport:
+        def run(**given: Any) -> SyncReport:
             with redirect_stdout(sys.stderr), progress_bar() as progress:
-                return sync_files(store, files, rules, confirm=confirm, progress=progress, **own)
+                return sync_files(store, files, rules, progress=progress, **given, **own)
 
         # A mistake in the first run ends the command, and --yes speaks for that run alone.
-        show(_answer(run(confirm=yes), dry_run), format)
+        notices: list[str] = []
+        show(_answer(run(confirm=yes, notices=notices), dry_run, notices), format)
         while every:
             sleep(every.total_seconds())
             try:
-                if (report := run(confirm=False)).changed:
+                if (report := run()).changed:
                     show(_answer(report, dry_run), format)
             except Error as error:
                 click.echo(printable(f"Error: {error}", lines=True), err=True)
 
 
-def _answer(report: SyncReport, dry_run: bool) -> Answer:
-    answer = report_answer(report, dry_run, deleted=report.deleted)
+def _answer(report: SyncReport, dry_run: bool, notices: Sequence[str] = ()) -> Answer:
+    answer = report_answer(report, dry_run, notices, deleted=report.deleted)
     kept = {
         f"{counted(report.unlinked, 'entity')} lost a link to what was deleted.": report.unlinked,
         f"Kept {counted(report.kept_notes, 'note')} about what was deleted.": report.kept_notes,
     }
-    return Answer(report, [*answer.shown, *(line for line, count in kept.items() if count)])
+    return Answer(
+        report, [*answer.shown, *(line for line, count in kept.items() if count)], notices
+    )

@@ -28,13 +28,16 @@ def import_files(
     encoding: str = "utf-8-sig",
     options: WriteOptions | None = None,
     progress: Progress | None = None,
+    notices: list[str] | None = None,
 ) -> ImportReport:
     """Import each table as its entity type, as `import_rows` would."""
     schema, rules, options = store.schema, rules or Rules(), {"reason": "Import", **(options or {})}
     with sources.opened(files, tables or {}, encoding, rules) as found:
 
-        def run(options: WriteOptions, hooks: Hooks | None) -> ImportReport:
-            encoders = [Encoder(schema, _type(schema, each), rules) for each in found]
+        def run(
+            options: WriteOptions, hooks: Hooks | None, notices: list[str] | None
+        ) -> ImportReport:
+            encoders = [Encoder(schema, _type(schema, each), rules, notices) for each in found]
             encoded = [
                 each.input.table(by)._replace(hooks=hooks)
                 for each, by in zip(found, encoders, strict=True)
@@ -49,8 +52,8 @@ def import_files(
             return report
 
         if rules.number_rows and not options.get("dry_run"):
-            run({**options, "dry_run": True}, "skip" if hooks else None)
-        return run(options, hooks)
+            run({**options, "dry_run": True}, "skip" if hooks else None, None)
+        return run(options, hooks, notices)
 
 
 def sync_files(
@@ -67,6 +70,7 @@ def sync_files(
     encoding: str = "utf-8-sig",
     options: WriteOptions | None = None,
     progress: Progress | None = None,
+    notices: list[str] | None = None,
 ) -> SyncReport:
     """Sync each table's entity type, as `sync_rows` would. `since` names a timestamp column."""
     schema, rules, options = store.schema, rules or Rules(), {"reason": "Sync", **(options or {})}
@@ -74,7 +78,9 @@ def sync_files(
     if cursors:
         options["correlation_id"] = cursors.run_id
     with sources.opened(files, tables or {}, encoding, rules) as found:
-        inputs = [(each.input, Encoder(schema, _type(schema, each), rules)) for each in found]
+        inputs = [
+            (each.input, Encoder(schema, _type(schema, each), rules, notices)) for each in found
+        ]
         encoded = cursors.tables(inputs) if cursors else [each.table(by) for each, by in inputs]
         encoded = [each._replace(hooks=hooks) for each in encoded]
         done = store.engine.import_tables(encoded, options, progress, Sync(confirm, cascade))

@@ -174,7 +174,8 @@ class Grid(Input):
             if problem := self._problem(cells):
                 bad.add(self.refusal(problem, line))
                 continue
-            row = list(map(formulas.unescaped, cells)) if "'" in "".join(cells) else cells
+            row = list(map(str.strip, cells)) if self._rules.trim else cells
+            row = list(map(formulas.unescaped, row)) if "'" in "".join(row) else row
             for positions in self._lists.values():
                 items = (row[position] for position in positions)
                 row[positions[0]] = json.dumps([i for i in items if i and not self._has_null([i])])

@@ -1,7 +1,7 @@
 """Characters that don't show in a cell, but make a key differ from the one that people type.
 
-They come along with text that is copied from a page. An apostrophe before the key says that they
-are meant, so an export still imports back equal.
+They come along with text that is copied from a page, or padded. An apostrophe before the key says
+that they are meant, so an export still imports back equal.
 """
 
 import re
@@ -13,7 +13,9 @@ from ooctx.schema.fields import Kind, Path
 from ooctx.schema.model import EntityType
 from ooctx.transfer.load.faults import Fault
 
-_INVISIBLE = re.compile("[\u00a0\u00ad\u2007\u200b\u200e\u200f\u202f\u2060\ufeff]").search
+_INVISIBLE = re.compile(
+    r"[\u00a0\u00ad\u2007\u200b\u200e\u200f\u202f\u2060\ufeff]|\A'* | \Z"
+).search
 
 
 def id_paths(entity_type: EntityType) -> set[Path]:
@@ -32,9 +34,13 @@ def with_marks(ids: set[Path], row: dict[str, Any]) -> dict[str, Any]:
 def unmarked(cell: str) -> str:
     if not (found := _INVISIBLE(cell)):
         return cell
-    if cell[0] != "'":
-        raise Fault(
-            f"{quote(cell)} holds a {unicodedata.name(found[0]).lower()}, so it is another key "
-            "than it seems. Type it again, or put an apostrophe before it to keep it as it is."
-        )
-    return cell[1:]
+    if cell[0] == "'":
+        return cell[1:]
+    if found[0] == " ":
+        cause, remedy = "starts or ends with a space", "Give --trim"
+    else:
+        cause, remedy = f"holds a {unicodedata.name(found[0]).lower()}", "Type it again"
+    raise Fault(
+        f"{quote(cell)} {cause}, so it is another key than it seems. "
+        f"{remedy}, or put an apostrophe before it to keep it as it is."
+    )

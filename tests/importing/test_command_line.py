@@ -69,3 +69,31 @@ def test_a_terminal_shows_progress(sh):
     shown = os.read(screen, 2**16)
     os.close(screen), os.close(terminal)
     assert re.search(rb"writing.*2 rows", shown)
+
+
+@pytest.mark.parametrize(
+    ("verb", "file", "text", "said"),
+    [
+        ("import", "t.csv", "id,name\n1,Bo\n2,O\u2019Neil\n", "line 3: name has a curly quote"),
+        ("sync", "t.csv", "id,name\n1,A\xa0B\n2,C\u2013D\n", "line 2: name has a no-break space"),
+        ("import", "t.jsonl", '{"id": 1, "to": {"tags": ["a\u2013b"]}}', "line 1: tags .* dash"),
+        ("import", "t.csv", "id,city\n1,Oslo \n", "line 2: city .* space.* --trim"),
+        (
+            "import",
+            "t.csv",
+            "id,city\n1,Oslo\n2,OSLO.\n",
+            "line 3: city has both 'Oslo' and 'OSLO.'",
+        ),
+        ("import", "t.csv", "id,zip\n1,10115.0\n", "line 2: zip .* '10115.0' .* spreadsheet"),
+        ("import", "t.csv", "id,name,size,ip\n1,Zo\xeb,1\xa0000,10.100.100.100\n", None),
+        ("import", "t.csv", "id,password\n1,hunter\n2,Hunter\n", None),
+    ],
+)
+def test_text_that_is_not_what_it_looks_like_is_named_once(sh, verb, file, text, said):
+    Path(file).write_text(text, "utf-8")
+    sh.text(f"infer {file} -o s.proto")
+    sh.text("init s.db --schema s.proto")
+    result = sh.run(f"{verb} s.db {file}")
+    assert "The store is at revision 2" in result.stdout
+    named = [bool(re.match(f"{file}, {said}", each)) for each in result.stderr.splitlines()]
+    assert named == [True] * bool(said)

@@ -55,6 +55,7 @@ def test_a_subtotal_among_the_rows_is_refused_until_it_is_skipped(adopt):
     ("customer", "order", "said"),
     [
         ("C1\u00a0", "C1", "customers.csv, line 2, column id: .* no-break space"),
+        ("C1", " C1", "orders.csv, line 2, column customer_id: .* a space.* --trim"),
         ("C1", "\u200bC1", "orders.csv, line 2, column customer_id: .* zero width space"),
     ],
 )
@@ -71,6 +72,31 @@ def test_no_break_spaces_stay_in_text_and_in_a_marked_key(adopt, tmp_path):
     assert import_files(store, [(None, tmp_path / "out/thing.csv")]).unchanged == {"thing": 1}
 
 
+@pytest.mark.parametrize(
+    "file",
+    [
+        {"things.csv": "id,city,paid\n a ,Oslo  ,true\n"},
+        {"things.json": '[{"id": " a ", "city": "Oslo  ", "paid": true}]'},
+    ],
+)
+def test_trim_drops_the_spaces_around_text(adopt, file):
+    assert values(adopt(file, trim=True), "thing") == [{"id": "a", "city": "Oslo", "paid": True}]
+
+
+@pytest.mark.parametrize("key", [" a", "a ", "' a", "'a ", " ", " =a"])
+def test_an_export_marks_a_key_whose_spaces_are_meant(adopt, tmp_path, key):
+    store = adopt({"things.csv": "id,size\nb,1\n"})
+    store.save(store.schema.Thing(id=key))
+    export(store.engine.snapshot(), None, tmp_path / "out", "csv")
+    assert import_files(store, [(None, tmp_path / "out/thing.csv")]).unchanged == {"thing": 2}
+
+
+def test_a_flag_that_pandas_wrote_as_a_float(adopt):
+    store = adopt({"things.csv": "id,active,score\na,1.0,1.0\nb,,0.0\nc,0.0,0.0\n"})
+    flags = [repr((each["active"], each["score"])) for each in values(store, "thing")]
+    assert flags == ["(True, 1)", "(None, 0)", "(False, 0)"]
+
+
 def test_a_file_with_no_header(adopt):
     text = "ann,Oslo,red\nbo,Lima,blue\ncy,Rome,green\n"
     assert "line 1: 'ann, Oslo, red'. If that is a row, give --no-header" in warnings(text)
@@ -83,6 +109,13 @@ def test_files_that_are_only_named_alike_are_refused(adopt):
     files = {"order_item.csv": "id,qty\n1,2\n", "OrderItem.csv": "id,colour\n2,red\n"}
     with pytest.raises(ooctx.InvalidEntity, match=r"order_item\.csv and OrderItem\.csv"):
         adopt(files)
+
+
+def test_nan_among_prices_may_mean_no_value(adopt):
+    text = "id,price\na,5.25\nb,NaN\n"
+    assert "give --null 'NaN'" in warnings(text)
+    store = adopt({"things.csv": text}, null=["NaN"])
+    assert [str(each["price"]) for each in values(store, "thing")] == ["5.25", "None"]
 
 
 def test_null_makes_a_column_with_dashes_an_optional_number(adopt):

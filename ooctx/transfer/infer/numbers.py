@@ -73,9 +73,12 @@ def guess(column: Column, values: list[Any], spelling: Spelling, text: bool) -> 
     if max(number.copy_abs() for number in numbers) > Decimal("1e308"):
         column.why = "Text, since no type of number holds them all."
         return False
-    fits = (
-        column.settle(Kind.FLOAT) if len(finite) < len(values) else _typed(column, numbers, money)
-    )
+    if len(finite) == len(values):
+        fits = _typed(column, numbers, money)
+    else:
+        fits = column.settle(Kind.FLOAT)
+        if nan := next((v for v in values if isinstance(v, str) and v.lower() == "nan"), None):
+            column.doubt(f"A double. If {quote(nan)} means no value, give --null {quote(nan)}.")
     _warn_of_thousands(column, written, spelling)
     return fits
 

@@ -114,7 +114,7 @@ def _truths(column: Column, values: list[Any], spelling: Spelling, text: bool) -
     if column.declared.kind is Kind.BOOL:
         return column.settle(Kind.BOOL)
     spelled = {str(value).strip().lower() for value in values}
-    if spelled & {"0", "1"}:
+    if spelled & {"0", "1", "0.0", "1.0"}:
         fits = not column.declared.kind and column.words[0] in _FLAGS
         return fits and column.settle(Kind.BOOL, "True or false, from its name and its 0s and 1s.")
     # A lone `F` or `NO` may be a sex or a country.

@@ -25,8 +25,8 @@ _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})").search
 _UNNAMED = re.compile(r"#-?[0-9]+").fullmatch  # how an export writes an enum's bare number
 _INT32 = range(-(2**31), 2**31)
 NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
-_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "off", "0"), False
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "off", "0", "0.0"), False
 )
 _TIME_RANGE = range(-62135596800, 253402300800)  # the years 1 to 9999, in seconds
 _EXPECTED = {

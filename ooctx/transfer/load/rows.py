@@ -25,6 +25,7 @@ from ooctx.transfer.load.columns import HIDDEN, Columns
 from ooctx.transfer.load.faults import WRONG_VALUE, Fault, fault_of, located, no_row
 from ooctx.transfer.load.layout import Layout, unset_texts
 from ooctx.transfer.load.literals import Spelling, Unclear
+from ooctx.transfer.load.lookalikes import Lookalikes
 from ooctx.transfer.load.tables import LEFT_OUT, Row, Source
 
 _TOO_DEEP = (RecursionError, DecodeError, EncodeError)
@@ -45,6 +46,7 @@ class Rules:
     separator: str | None = None  # of a CSV file
     header: int | None = None  # its line in a CSV file or a sheet, or 0 if there is none
     footer: Literal["skip", "keep"] | None = None  # last rows that look like totals
+    trim: bool = False  # drop the spaces around each text
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
@@ -67,14 +69,22 @@ class Rules:
 class Encoder:
     """Encodes the rows of one table."""
 
-    def __init__(self, schema: Schema, entity_type: EntityType, rules: Rules) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        entity_type: EntityType,
+        rules: Rules,
+        notices: list[str] | None = None,
+    ) -> None:
+        """If `notices` is given, it gains a line for each field that has lookalike text."""
         self.schema, self.type = schema, entity_type
         self.spelling = rules.spelling()
         self.columns = Columns(entity_type.message, rules.rename, rules.ignore)
-        self._null = rules.null
+        self._null, self._trim = rules.null, rules.trim
         self._key = [part.name for part in entity_type.key]
         self._numbers = count(1) if rules.number_rows and len(self._key) == 1 else None
         self.numbered = False  # whether it has made up a key
+        self._lookalikes = None if notices is None else Lookalikes(notices)
         self._layout = lru_cache(1024)(self._compile)
 
     def layout(self, columns: Sequence[str | None], *, text: bool = True) -> Layout:
@@ -166,6 +176,8 @@ class Encoder:
             raise located(cause, source, position) from None
         except _TOO_DEEP:
             raise source.blame(InvalidEntity("It nests more than 100 deep."), position) from None
+        if self._lookalikes:
+            self._lookalikes.report(source, position)
         if layout.hidden_at is None:
             return Row(position, data, layout.named)
         hidden = (LEFT_OUT + path for path in str(row[layout.hidden_at] or "").split())
@@ -204,7 +216,12 @@ class Encoder:
         write: Convert = holder._write(field)
         message = field.message
         if message is None:
-            return cells.reader(field, self.spelling, write)
+            read = cells.reader(field, self.spelling, write)
+            if field.kind is not Kind.STRING:
+                return read
+            if self._lookalikes and not field.options.sensitive:
+                read = self._lookalikes.watching(field, read)
+            return (lambda value: read(cells.text(value).strip())) if self._trim else read
 
         def nested(value: Any) -> Any:
             if isinstance(value, Message):
