@@ -133,7 +133,7 @@ def _import_alone(path, trade):
     Thread(target=sample, daemon=True).start()
     start = time.process_time()
     with ooctx.open(path, schema) as store:
-        import_files(store, files, Rules())
+        import_files(store, files, Rules(), notices=[])  # as the command does
     done.set()
     return time.process_time() - start, max(sizes) - sizes[0]
 
