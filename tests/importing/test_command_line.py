@@ -97,3 +97,32 @@ def test_text_that_is_not_what_it_looks_like_is_named_once(sh, verb, file, text,
     assert "The store is at revision 2" in result.stdout
     named = [bool(re.match(f"{file}, {said}", each)) for each in result.stderr.splitlines()]
     assert named == [True] * bool(said)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "said"),
+    [
+        ("t.csv", "id,health.illness\n1,secret\n2,SECRET\n", ""),
+        ("t.csv", "id,health.weight\n1,secret\n", "health.weight: The value is not a whole"),
+        ("t.jsonl", '{"id": 1, "health": {"weight": "secret"}}', "health.weight: The value is"),
+        ("t.jsonl", '{"id": 1, "doses": {"secret": "many"}}', "doses: The value is not a whole"),
+        ("t.jsonl", '{"id": 1, "ward": [{"bed": {"pin": "secret"}}]}', "ward: The value is not"),
+    ],
+)
+def test_nothing_within_a_sensitive_field_is_quoted(sh, file, text, said):
+    Path("s.proto").write_text("""syntax = "proto3"; import "ooctx/options.proto";
+        message Health { string illness = 1; int32 weight = 2; }
+        message Bed { string pin = 1 [(ooctx.field).sensitive = true]; }
+        message Ward { Bed bed = 1; }
+        message T {
+          option (ooctx.entity) = {};
+          int32 id = 1;
+          Health health = 2 [(ooctx.field).sensitive = true];
+          map<string, int32> doses = 3 [(ooctx.field).sensitive = true];
+          Ward ward = 4;
+        }""")
+    Path(file).write_text(text)
+    sh.text("init s.db --schema s.proto")
+    shown = (sh.refusal if said else sh.text)(f"import s.db {file}")
+    assert said in shown
+    assert "secret" not in shown + sh.run(f"import s.db {file}").stderr

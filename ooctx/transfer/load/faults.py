@@ -25,20 +25,27 @@ class Fault(InvalidEntity):
     """A value that doesn't fit. Its path grows as it leaves each message that holds it."""
 
     path = ""
+    unquoted = ""  # the message without the value
 
     def within(self, step: str) -> Fault:
         self.path = step + ("." if self.path[:1] not in ("", "[") else "") + self.path
         return self
 
+    def discreet(self) -> Fault:
+        """With neither the value nor the key of a map that holds it."""
+        fault = Fault(self.unquoted or str(self))
+        return fault.within(self.path.partition("[")[0])
+
 
 def fault_of(field: Field, value: Any, error: Exception) -> Fault:
     if isinstance(error, Fault):
-        return error
+        return error.discreet() if field.options.sensitive else error
     shown = str(value)[:80] if isinstance(value, Decimal) else quote(value)
     problem = str(error) if isinstance(error, Unclear) else f"is not {cells.expected(field)}."
-    if isinstance(value, str) and not (isinstance(error, Unclear) or _secret(field)):
-        problem += _advice(field.kind, value)
-    return Fault(f"{'The value' if _secret(field) else shown} {problem}")
+    advised = isinstance(value, str) and not isinstance(error, Unclear)
+    fault = Fault(f"{shown} {problem}{_advice(field.kind, value) if advised else ''}")
+    fault.unquoted = f"The value {problem}"
+    return fault.discreet() if field.may_be_sensitive else fault
 
 
 def _advice(kind: Kind, text: str) -> str:
@@ -49,11 +56,6 @@ def _advice(kind: Kind, text: str) -> str:
     if kind in (Kind.DATE, Kind.TIME) and _DAY_COUNT(text):
         return " If it is a spreadsheet's count of days, format its column as dates."
     return ""
-
-
-def _secret(field: Field) -> bool:
-    inner = field.message.fields.values() if field.message else ()
-    return any(each.options.sensitive for each in (field, *inner))
 
 
 def no_row(given: Any, filed_under: Any) -> Fault:

@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from ooctx.errors import quote
-from ooctx.schema.fields import Field
+from ooctx.schema.fields import Field, MessageType
 from ooctx.transfer.load.cells import Convert
 from ooctx.transfer.load.tables import Source
 
@@ -26,12 +26,12 @@ _REFORMATTED = re.compile(r"\d\.\d+E\+\d+|\d{4,}\.0|[1-9]\d{0,2}([,.])\d{3}(?:\1
 
 
 class Lookalikes:
-    """Finds the first in each field."""
+    """Finds the first in each field, unless that is sensitive or lies within one that is."""
 
-    def __init__(self, notices: list[str]) -> None:
+    def __init__(self, message: MessageType, notices: list[str]) -> None:
         self._notices = notices
         self._in_this_row: list[str] = []
-        self._told: set[Field] = set()
+        self._told = _sensitive(message)  # the fields of which to say no more
         self._spellings: dict[Field, dict[str, str]] = {}
 
     def watching(self, field: Field, read: Convert) -> Convert:
@@ -50,6 +50,15 @@ class Lookalikes:
         """Call it after each row."""
         while self._in_this_row:
             self._notices.append(f"{source.place(position)}: {self._in_this_row.pop(0)}")
+
+
+def _sensitive(message: MessageType) -> set[Field]:
+    marked = {field for field in _fields_within(message) if field.options.sensitive}
+    return marked.union(*(_fields_within(field.message) for field in marked if field.message))
+
+
+def _fields_within(message: MessageType) -> list[Field]:
+    return [field for holder in message.within for field in holder.fields.values()]
 
 
 def _oddity(text: str) -> str:

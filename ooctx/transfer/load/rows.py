@@ -84,7 +84,7 @@ class Encoder:
         self._key = [part.name for part in entity_type.key]
         self._numbers = count(1) if rules.number_rows and len(self._key) == 1 else None
         self.numbered = False  # whether it has made up a key
-        self._lookalikes = None if notices is None else Lookalikes(notices)
+        self._lookalikes = None if notices is None else Lookalikes(entity_type.message, notices)
         self._layout = lru_cache(1024)(self._compile)
 
     def layout(self, columns: Sequence[str | None], *, text: bool = True) -> Layout:
@@ -219,7 +219,7 @@ class Encoder:
             read = cells.reader(field, self.spelling, write)
             if field.kind is not Kind.STRING:
                 return read
-            if self._lookalikes and not field.options.sensitive:
+            if self._lookalikes:
                 read = self._lookalikes.watching(field, read)
             return (lambda value: read(cells.text(value).strip())) if self._trim else read
 
