@@ -14,6 +14,7 @@ from ooctx.errors import AlreadyExists, Conflict, InvalidEntity, NotFound
 from ooctx.storage.backend import (
     LOADING,
     NO_COMMIT,
+    TURN,
     Amendment,
     Backend,
     Entry,
@@ -61,6 +62,7 @@ def dump(backend: Backend, now: int, at: int | None = None) -> Iterator[Row | Se
         raise NotFound(f"Revision {at} is not among those kept whole, {start.floor} to {newest}.")
     # Live postings before closed ones, so that one that moves between the two is not missed.
     spans = (span for closed in (False, True) for span in backend.postings(closed=closed))
+    receipts = (each for each in backend.receipts() if each[:2] != TURN)  # no copy has its holder
     rows: Iterable[Row] = chain(
         log_between(backend, 0, revision),
         (version for version in backend.versions() if version.revision <= revision),
@@ -69,7 +71,7 @@ def dump(backend: Backend, now: int, at: int | None = None) -> Iterator[Row | Se
             for span in spans
             if span.since <= revision
         ),
-        (each for each in backend.receipts() if each.revision <= revision and each.expires > now),
+        (each for each in receipts if each.revision <= revision and each.expires > now),
     )
     count = 0
     for row in rows:

@@ -1,5 +1,6 @@
 """A write that keeps losing gets its turn, and one that guesses is never wrong."""
 
+import gzip
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -133,6 +134,29 @@ def test_a_client_that_stalls_in_its_turn_loses_it(pair, monkeypatch):
     store.atomically(work)
     customer = other.get("customer:a")
     assert (customer.name, customer.email, customer.city, len(attempts)) == ("", "ann@x", "2", 3)
+
+
+def in_its_turn(store, other, then):
+    """Loses once, after long enough to be given a turn of over two seconds."""
+    attempts = count()
+
+    def work(tx):
+        tx.update("customer:a", {"email": "ann@x"})
+        if next(attempts):
+            then()
+        else:
+            other.update("customer:a", {"city": "Oslo"})
+            time.sleep(0.4)
+
+    store.atomically(work)
+
+
+@pytest.mark.parametrize("door", ["sqlite"])
+def test_a_backup_leaves_out_the_turn(pair, tmp_path):
+    (store, other, _), file = pair, tmp_path / "backup"
+    url, namespace = tmp_path / "store.db", store.engine.namespace.name
+    in_its_turn(store, other, lambda: ooctx.admin.backup(url, file, namespace=namespace))
+    assert b"\\u0001turn" not in gzip.decompress(file.read_bytes())
 
 
 def test_a_write_on_a_stale_cache_gives_the_answer_of_the_present(open_store, schema):
