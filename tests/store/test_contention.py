@@ -159,6 +159,26 @@ def test_a_backup_leaves_out_the_turn(pair, tmp_path):
     assert b"\\u0001turn" not in gzip.decompress(file.read_bytes())
 
 
+@pytest.mark.parametrize("door", ["grpc"])
+def test_work_that_raises_ends_its_turn_while_writers_fill_the_servers_threads(
+    few_threads, pair, monkeypatch
+):
+    (store, other, _), waiting = pair, []
+    now = time.time_ns() // 1000
+    monkeypatch.setattr(turns, "_now", lambda: now)  # so the turn can't lapse
+
+    def fail():
+        waiting.extend(pool.submit(store.update, "customer:a", {"city": city}) for city in "AB")
+        wait(waiting, 0.3)
+        raise KeyError
+
+    with ThreadPoolExecutor(3) as pool:
+        failing = pool.submit(in_its_turn, store, other, fail)
+        unfinished = wait([failing], 10).not_done | wait(waiting, 10).not_done
+        monkeypatch.undo()
+    assert (type(failing.exception()), unfinished) == (KeyError, set())
+
+
 def test_a_write_on_a_stale_cache_gives_the_answer_of_the_present(open_store, schema):
     store, other = open_store(schema), open_store(schema)
     store.save(schema.Customer(id="a", city="Oslo"))

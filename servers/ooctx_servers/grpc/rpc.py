@@ -203,10 +203,8 @@ class Service:
         session, method = Session(call), METHODS["transact"]
         try:
             async for request in self._requests(call, method, context):
-                # Writers that wait for its turn to end may fill the pool.
-                run: Any = asyncio.to_thread if session.contender.has_turn else self._run
                 try:
-                    response = await run(_guarded, session.step, request)
+                    response = await self._run_for(session, _guarded, session.step, request)
                 except Exception as error:
                     response = TransactResponse(
                         failure=failures.encode_failure(_public(error, method))
@@ -217,7 +215,12 @@ class Service:
         finally:
             if not session.ended:
                 with suppress(RuntimeError):  # the server has stopped, and the session goes with it
-                    self._pool.submit(session.abandon)
+                    self._run_for(session, session.abandon)
+
+    def _run_for(self, session: Session, *work: Any) -> "asyncio.Future[Any]":
+        """Writers that wait for the session's turn to end may fill the pool."""
+        pool = None if session.contender.has_turn else self._pool
+        return self._loop.run_in_executor(pool, *work)
 
     async def _write_frame(self, call: Call, frame: bytes, context: Context) -> None:
         self._gate.check(call.admitted)
