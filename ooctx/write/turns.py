@@ -75,11 +75,11 @@ class Turns:
 
 
 class Contender:
-    """One write, over all of its attempts."""
+    """One write, over all of its attempts. Its turns together last `longest_turn` at most."""
 
     def __init__(self, turns: Turns, longest_turn: float) -> None:
         self.has_turn = False
-        self._turns, self._longest_turn = turns, longest_turn
+        self._turns, self._seconds_left = turns, longest_turn
         self._first = time.monotonic()
         self._durations: list[float] = []
 
@@ -93,13 +93,14 @@ class Contender:
             finally:
                 self.has_turn = False
                 self._durations.append(time.monotonic() - began)
+                self._seconds_left -= min(seconds, self._durations[-1])
 
     def _turn_due(self) -> float:
         starved = self._durations and time.monotonic() - self._first > PATIENCE_SECONDS
         # A turn that is too short for the write would hold up others for nothing.
-        if not starved or _holding.get() or min(self._durations) > self._longest_turn:
+        if not starved or _holding.get() or min(self._durations) > self._seconds_left:
             return 0
-        return min(1 + 3 * max(self._durations), self._longest_turn)
+        return min(1 + 3 * max(self._durations), self._seconds_left)
 
 
 def _now() -> int:

@@ -179,6 +179,24 @@ def test_work_that_raises_ends_its_turn_while_writers_fill_the_servers_threads(
     assert (type(failing.exception()), unfinished) == (KeyError, set())
 
 
+@pytest.mark.parametrize("door", ["grpc"])
+def test_a_client_that_has_used_up_its_turn_gets_no_other(pair, monkeypatch):
+    monkeypatch.setattr(transactions, "LONGEST_TURN_SECONDS", 1)
+    (store, other, _), turns_held = pair, []
+    take = turns.Turns.taken
+    monkeypatch.setattr(turns.Turns, "taken", lambda *own: turns_held.append(own) or take(*own))
+    attempts = count()
+
+    def work(tx):
+        tx.update("customer:a", {"email": "ann@x"})
+        if (attempt := next(attempts)) < 3:
+            other.update("customer:a", {"city": str(attempt)})  # it waits for the turn to lapse
+            time.sleep(0.15)
+
+    store.atomically(work)
+    assert (len(turns_held), other.get("customer:a").email) == (1, "ann@x")
+
+
 def test_a_write_on_a_stale_cache_gives_the_answer_of_the_present(open_store, schema):
     store, other = open_store(schema), open_store(schema)
     store.save(schema.Customer(id="a", city="Oslo"))
