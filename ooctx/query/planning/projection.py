@@ -1,5 +1,6 @@
 """Planning WITH and RETURN."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -58,6 +59,8 @@ class Projector:
                 variables=kept | visible.variables,
                 computed={it: v for it, v in hidden.items() if it.op != "variable"} | named,
             )
+        else:
+            visible = replace(visible, computed=visible.computed | self._hidden_properties(visible))
         if clause.distinct and (nodes := self._identifying_nodes()):
             self.steps.append(basic.distinct(nodes, nodes=True))
         elif clause.distinct:
@@ -85,6 +88,20 @@ class Projector:
         if not items and (clause.final or clause.distinct):
             raise scope.error(clause, "There are no variables for * to stand for.")
         return items
+
+    def _hidden_properties(self, visible: Scope) -> dict[Term, Expr]:
+        """In `a.name AS a ORDER BY a.name` the column has no `name`, so the node's is meant."""
+        values = (name for name, it in self.columns.items() if it.type.kind not in ("node", "edge"))
+        hidden = {Term("variable", (), name) for name in values if name in self.before.variables}
+        found = {}
+        for part in (part for term, _ in self.clause.order for part in term.walk()):
+            if part.op == "property" and part.args[0] in hidden:
+                try:
+                    compile_term(visible, part)
+                except QueryError:
+                    with suppress(QueryError):  # a loop in the key may have its own such variable
+                        found[part] = compile_term(self.before, part)
+        return found
 
     def _identifying_nodes(self) -> list[int]:
         """Node slots that DISTINCT can compare in place of the columns, or [] if there are none.
