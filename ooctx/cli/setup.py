@@ -95,7 +95,12 @@ def init(
     plan = apply(dry_run=dry_run or (bool(functions) and not forget_behaviour))
     types = [prefix for prefix, each in schema.types.items() if not each.built_in]
     data: dict[str, Any] = {"plan": plan, "types": types}
-    lines: list[Any] = [*plan] or ["The store has this schema already."]
+    lines: list[Any] = [*plan] or ["The store has this schema already."] * bool(types)
+    if not types:
+        lines.append(
+            "The schema has no entity type. To mark a message as one, import "
+            '"ooctx/options.proto" and write `option (ooctx.entity) = {};` in the message.'
+        )
     if functions:
         with progress_bar(lines=True) as progress:
             data["migrations"] = ooctx.admin.migrate(
@@ -105,7 +110,8 @@ def init(
     if dry_run:
         return Answer(data, [*lines, "A dry run: nothing was changed."])
     with ooctx.open(url, schema, blobs=blobs, **where) as store:
-        text = f"The store is at revision {store.revision}, with the types {', '.join(types)}."
+        named = f", with the types {', '.join(types)}" if types else ""
+        text = f"The store is at revision {store.revision}{named}."
         return Answer(data | {"revision": store.revision}, [*lines, text])
 
 

@@ -81,3 +81,10 @@ def test_a_renamed_transition_is_reported_and_a_renamed_type_breaks_nothing(sh, 
     assert "roles.support.call" in sh.refusal(
         "init shop.db --schema shop.proto --config server.toml"
     )
+
+
+def test_a_schema_that_marks_no_entity_is_told_how_to(sh):
+    Path("plain.proto").write_text('syntax = "proto3"; message Thing { string id = 1; }')
+    said = sh.text("init plain.db --schema plain.proto")
+    assert re.search(r"no entity type.*option \(ooctx.entity\) = \{\};", said)
+    assert "already" not in said
