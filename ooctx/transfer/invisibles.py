@@ -14,7 +14,7 @@ from ooctx.schema.model import EntityType
 from ooctx.transfer.load.faults import Fault
 
 _INVISIBLE = re.compile(
-    r"[\u00a0\u00ad\u2007\u200b\u200e\u200f\u202f\u2060\ufeff]|\A'* | \Z"
+    r"[\u00a0\u00ad\u2007\u200b\u200e\u200f\u202f\u2060\ufeff]|\A'*[ \t\r\n]|[ \t\r\n]\Z"
 ).search
 
 
@@ -36,7 +36,7 @@ def unmarked(cell: str) -> str:
         return cell
     if cell[0] == "'":
         return cell[1:]
-    if found[0] == " ":
+    if found[0].isascii():
         cause, remedy = "starts or ends with a space", "Give --trim"
     else:
         cause, remedy = f"holds a {unicodedata.name(found[0]).lower()}", "Type it again"

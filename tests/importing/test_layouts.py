@@ -56,6 +56,7 @@ def test_a_subtotal_among_the_rows_is_refused_until_it_is_skipped(adopt):
     [
         ("C1\u00a0", "C1", "customers.csv, line 2, column id: .* no-break space"),
         ("C1", " C1", "orders.csv, line 2, column customer_id: .* a space.* --trim"),
+        ("C1\t", "C1", "customers.csv, line 2, column id: .* a space.* --trim"),
         ("C1", "\u200bC1", "orders.csv, line 2, column customer_id: .* zero width space"),
     ],
 )
@@ -83,7 +84,14 @@ def test_trim_drops_the_spaces_around_text(adopt, file):
     assert values(adopt(file, trim=True), "thing") == [{"id": "a", "city": "Oslo", "paid": True}]
 
 
-@pytest.mark.parametrize("key", [" a", "a ", "' a", "'a ", " ", " =a"])
+def test_trim_comes_before_links_and_nulls_are_found_in_json(adopt):
+    orders = '[{"id": "O1", "customer_id": " C1", "size": " n/a "}, {"id": "O2", "size": 2}]'
+    files = {"customers.json": '[{"id": "C1 "}]', "orders.json": orders}
+    store = adopt(files, trim=True, null=["n/a"])
+    assert store.query("MATCH (o:Order)-->(c) RETURN c.id, o.size").rows == [["C1", None]]
+
+
+@pytest.mark.parametrize("key", [" a", "a ", "' a", "'a ", " ", " =a", "\ta", "a\n", "\r"])
 def test_an_export_marks_a_key_whose_spaces_are_meant(adopt, tmp_path, key):
     store = adopt({"things.csv": "id,size\nb,1\n"})
     store.save(store.schema.Thing(id=key))

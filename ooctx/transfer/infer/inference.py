@@ -13,7 +13,7 @@ from ooctx.transfer.infer import names, numbers, primary_keys, proto_file, scala
 from ooctx.transfer.infer.drafts import Draft
 from ooctx.transfer.infer.links import Linker
 from ooctx.transfer.inputs import DeclaredColumn, Input
-from ooctx.transfer.load.cells import bare
+from ooctx.transfer.load.cells import bare, trimmed
 from ooctx.transfer.load.columns import HIDDEN
 from ooctx.transfer.load.faults import located, no_row
 from ooctx.transfer.load.layout import NULLS
@@ -86,7 +86,11 @@ def _by_type(found: Sequence[sources.Found]) -> dict[str, list[Input]]:
 def _check_alike(name: str, *tables: Input) -> None:
     """Names such as `order_item` and `OrderItem` may be of one type, or of two."""
     first, second = (
-        {bare(column) for row in islice(_rows(table, ()), _ROWS_COMPARED) for column in row.fields}
+        {
+            bare(column)
+            for row in islice(_rows(table, Rules()), _ROWS_COMPARED)
+            for column in row.fields
+        }
         for table in tables
     )
     if first and second and first != second:
@@ -106,7 +110,7 @@ def _draft(
     for table in inputs:
         declared = table.declared()
         warnings += declared.warnings
-        read = list(islice(reported(_rows(table, rules.null), progress, table.name), MOST_ROWS + 1))
+        read = list(islice(reported(_rows(table, rules), progress, table.name), MOST_ROWS + 1))
         own = dict.fromkeys([*declared.columns, *(c for row in read for c in row.fields)])
         own.pop(HIDDEN, None)
         earlier = _earlier_spellings(own, columns)
@@ -155,11 +159,13 @@ def _earlier_spellings(own: Collection[str], known: Collection[str]) -> dict[str
     return {c: others[bare(c)] for c in own if c not in known and bare(c) in others}
 
 
-def _rows(table: Input, null: Collection[str]) -> Iterator[_Row]:
+def _rows(table: Input, rules: Rules) -> Iterator[_Row]:
     for position, filed_under, fields in table.objects():
         if not isinstance(fields, dict):
             raise located(no_row(fields, filed_under), table.source, position)
         fields.pop(HIDDEN, None)
-        if null:
+        if rules.trim:
+            fields = {column: trimmed(value) for column, value in fields.items()}
+        if null := rules.null:
             fields.update({c: None for c, v in fields.items() if type(v) is str and v in null})
         yield _Row(table.source, position, filed_under, fields)

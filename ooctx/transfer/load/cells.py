@@ -113,6 +113,10 @@ def text(value: Any) -> str:
     return str(value)
 
 
+def trimmed(value: Any) -> Any:
+    return value.strip() if type(value) is str else value
+
+
 def truth(value: Any) -> bool:
     return _TRUTH[str(value).strip().lower()]
 

@@ -155,7 +155,8 @@ class Encoder:
             key = self._number(layout) if filed_under is None else self._key_from(filed_under)
         except Fault as fault:
             raise located(fault, source, position) from None
-        return self._row(layout, list(given.values()), position, source, key)
+        values = map(cells.trimmed, given.values()) if self._trim else given.values()
+        return self._row(layout, list(values), position, source, key)
 
     def _row(
         self, layout: Layout, row: Sequence[Any], position: int, source: Source, key: dict[str, Any]
