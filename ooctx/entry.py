@@ -50,7 +50,19 @@ def load(path: StrPath, *more: StrPath, include: Sequence[StrPath] = ()) -> Sche
     for message in schema.catalog.messages.values():  # only here: a stored schema must still open
         if message.has_rules:
             check_rules(message)
+    for entity_type in schema.types.values():
+        _refuse_defaults(entity_type)
     return schema
+
+
+def _refuse_defaults(entity_type: EntityType) -> None:
+    held = (m for m in entity_type.message.within if not m.full_name.startswith("google."))
+    for field in (field for message in held for field in message.fields.values()):
+        if field.descriptor.has_default_value and field.descriptor.default_value:
+            raise SchemaError(
+                f"{field.location} has a default, but ooctx reads an unset field as None. "
+                "Remove the default, and set the value in an `on_create` hook."
+            )
 
 
 def _placed(path: StrPath) -> Path:

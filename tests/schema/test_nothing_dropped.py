@@ -5,6 +5,8 @@ import copy
 import pytest
 
 import ooctx
+from ooctx.entry import schema_from
+from ooctx.schema.compiler import compile_files
 
 PROTO = """
 syntax = "proto2";
@@ -139,3 +141,20 @@ def test_a_copy_of_a_time_keeps_its_nanoseconds(load):
     box = load().Box.from_dict(BOX)
     box.time, box.span = copy.copy(box.time), copy.copy(box.span)
     assert box.to_dict() == BOX
+
+
+def test_a_default_of_proto2_is_refused_and_a_store_that_has_one_opens(tmp_path):
+    text = """syntax = "proto2"; import "ooctx/options.proto";
+        message Size { optional int32 n = 1 [default = 5]; optional int32 m = 2 [default = 0]; }
+        message Box {
+          option (ooctx.entity) = {}; optional int32 id = 1; optional Size size = 2;
+        }"""
+    (file := tmp_path / "box.proto").write_text(text)
+    with pytest.raises(ooctx.SchemaError, match=r"box.proto:2: Size.n has a default"):
+        ooctx.load(file)
+    ooctx.open(tmp_path / "box.db", schema_from(compile_files([file]))).close()
+    with ooctx.open(tmp_path / "box.db") as store:
+        store.save(store.schema.Box(id=1))
+    file.write_text(text.replace(" [default = 5]", ""))
+    with ooctx.open(tmp_path / "box.db", ooctx.load(file)) as store:
+        assert store.get("box:1").size is None
