@@ -6,7 +6,7 @@ The turn is a receipt, so every process heeds it, it lapses by itself, and it ta
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -22,12 +22,19 @@ _POLL_SECONDS = 0.004
 
 R = TypeVar("R")
 
-_holding = ContextVar("holding", default=False)
+_holding: ContextVar[ExitStack | None] = ContextVar("holding", default=None)
 
 
 def yields_at() -> int:
     """For `Proposal.yields_at`. A holder's own hooks may write, and must not wait for it."""
     return 0 if _holding.get() else _now()
+
+
+def end_turn() -> None:
+    """Let the other writers go on now, if the caller has the turn."""
+    if turn := _holding.get():
+        _holding.set(None)
+        turn.close()
 
 
 class Turns:
@@ -52,14 +59,18 @@ class Turns:
         with self._line:  # threads queue here, so that only the first of them polls
             while not (turn := self._take(seconds)):
                 time.sleep(_POLL_SECONDS)
-        held = _holding.set(True)
-        try:
-            yield
-        finally:
-            _holding.reset(held)
-            if _now() < turn.expires:  # after that, it may be another's
-                with suppress(Unavailable):  # the write stands, and the turn will lapse
-                    self._backend.amend(Amendment(remove=[turn]))
+        with ExitStack() as held:
+            held.callback(self._give_back, turn)
+            earlier = _holding.set(held)
+            try:
+                yield
+            finally:
+                _holding.reset(earlier)
+
+    def _give_back(self, turn: Receipt) -> None:
+        if _now() < turn.expires:  # after that, it may be another's
+            with suppress(Unavailable):  # the write stands, and the turn will lapse
+                self._backend.amend(Amendment(remove=[turn]))
 
     def _take(self, seconds: float) -> Receipt | None:
         if self._backend.receipt(*TURN, now := _now()):

@@ -18,7 +18,7 @@ from ooctx.write.committer import Committer
 from ooctx.write.draft import Draft, Writes, warn_if_large
 from ooctx.write.guesses import guessed_base
 from ooctx.write.requests import Request
-from ooctx.write.turns import Turns, yields_at
+from ooctx.write.turns import Turns, end_turn, yields_at
 from ooctx.write.unit import Command, Unit
 
 _TURN_POLL_SECONDS = 0.02
@@ -178,6 +178,7 @@ class Writer:
                 unit.draft.undo(mark)  # callbacks are none of the caller's changes
         unit.end([after for _, after in writes])
         if after_commit:
+            end_turn()  # its side effects may be slow
             after_commit(entry, writes)
 
     def _receipt(self, request: Request, base: StoredSnapshot) -> Receipt | None:

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 
 import ooctx
+from ooctx.storage.backend import TURN
 from ooctx.write import turns
 from ooctx_servers.grpc import server, transactions
 
@@ -59,6 +60,32 @@ def test_a_slow_hook_gets_its_turn_and_no_other_write_is_lost(pair):
     customer = store.get("customer:a")
     assert (customer.name, customer.city) == ("Ann", made[-1].city)
     assert customer.ctx.version == len(made) + 2 == store.revision - 1
+
+
+def test_the_turn_ends_before_after_commit_runs(tmp_path, schema, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0)
+    attempts, turns_seen = count(), []
+
+    @schema.extend
+    class Customer(schema.Customer):
+        def after_commit(self, commit):
+            note_turn()
+
+    def note_turn():
+        turns_seen.append(bool(store.engine.timeline.backend.receipt(*TURN, 0)))
+
+    def work(tx):
+        tx.update("product:1", {"name": "Tea"})
+        if next(attempts):
+            note_turn()
+        else:
+            store.update("product:1", {"stock": 1})
+        tx.save(Customer(id="a"))
+
+    with ooctx.open(tmp_path / "store.db", schema) as store:
+        store.save(schema.Product(id=1))
+        store.atomically(work)
+    assert turns_seen == [True, False]
 
 
 def test_a_slow_transaction_gets_its_turn(pair):
