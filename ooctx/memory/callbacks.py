@@ -60,12 +60,13 @@ class _Take(Procedure):
 
 @dataclass(frozen=True)
 class _Renew(Procedure):
-    tokens: Sequence[str]
+    held: set[str]  # one that has left it may be settled, and then waits for its next try
 
     def run(self, unit: Unit) -> None:
         now = unit.draft.base.now
-        for record in unit.draft.view.existing(self.tokens):
-            if (end := record.values["lease_end"]) and end - now < LEASE * 0.7:
+        for record in unit.draft.view.existing(list(self.held)):
+            end = record.values["lease_end"]
+            if record.token in self.held and end and end - now < LEASE * 0.7:
                 Update(record.token, {"lease_end": now + LEASE}).run(unit)
 
 
@@ -187,13 +188,14 @@ class Callbacks:
                     )
                     failed.add(call)
             for each in callbacks:
+                self._held.discard(each.token)
                 self._write(_Settle(each.token, [c for c in each.values["calls"] if c in failed]))
         finally:
             self._held -= held
 
     def _renew(self) -> None:
-        if held := list(self._held):
-            self._write(_Renew(held))
+        if self._held:
+            self._write(_Renew(self._held))
 
     def _write(self, command: Procedure) -> Any:
         return self._writer.run(command, Request(_ACTOR, "Keep track of after_commit"))

@@ -109,6 +109,33 @@ def test_only_the_call_that_failed_is_repeated_and_then_put_aside(
     assert calls.get(timeout=30)[1].id == first.id
 
 
+def test_a_late_renewal_leaves_the_time_of_the_next_try(schema, now, monkeypatch):
+    renewing, settled, renewed = (threading.Event() for _ in range(3))
+    write = callbacks.Callbacks._write
+
+    def late(self, command):
+        if not isinstance(command, callbacks._Renew):
+            return write(self, command)
+        renewing.set()
+        settled.wait(30)
+        result = write(self, command)
+        renewed.set()
+        return result
+
+    @schema.extend
+    class Customer(schema.Customer):
+        def after_commit(self, commit):
+            renewing.wait(30)
+            raise OSError("no such city")
+
+    monkeypatch.setattr(callbacks.Callbacks, "_write", late)
+    with ooctx.open(":memory:", schema, clock=lambda: now[0]) as store:
+        store.save(Customer(id="lost"))
+        settled.set()
+        assert renewed.wait(30)
+        assert store.find("ctx.callback")[0].lease_end == now[0] + timedelta(seconds=2)
+
+
 def test_a_callback_that_was_put_aside_outlasts_compaction(tmp_path, schema, calls, monkeypatch):
     monkeypatch.setattr(callbacks, "TRIES", 1)
     monkeypatch.setattr("ooctx.ops.compaction.GRACE_SECONDS", 0)
