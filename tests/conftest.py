@@ -50,6 +50,14 @@ def load_text(tmp_path):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every library that any test imports
+    gc.set_threshold(*gc.get_threshold()[:2], 2**30)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def full_collections_between_files():
+    """Late in a run, one takes seconds, which would count against a query's time limit."""
+    yield
+    gc.collect()
 
 
 def may_skip(item, report):
