@@ -1,5 +1,6 @@
 """A store behind a real PgBouncer in transaction mode. The conformance suite runs there too."""
 
+import time
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -47,6 +48,20 @@ def test_stores_share_one_connection_and_leave_nothing_on_it(bouncer, schema):
         assert ooctx.admin.compact(pool.url, keep=1)
         with psycopg.connect(pool.url, prepare_threshold=None) as neighbour:
             assert neighbour.execute(LEFT_BEHIND).fetchall() == []
+
+
+def test_a_slow_client_keeps_no_connection_from_the_others(bouncer, opened, monkeypatch):
+    """A Flush that follows a pipeline's Sync would take a connection, and never give it back."""
+    fetch = psycopg.Pipeline._fetch_gen
+
+    def late(pipeline, *, flush):
+        time.sleep(0.05)
+        return fetch(pipeline, flush=flush)
+
+    with bouncer(1) as pool:
+        slow, other = (opened(f"{pool.url}?timeout=5") for _ in "ab")
+        monkeypatch.setattr(psycopg.Pipeline, "_fetch_gen", late)
+        assert slow.head() == other.head()
 
 
 def test_each_transaction_has_the_settings_in_one_round_trip(bouncer, opened):

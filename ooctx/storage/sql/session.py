@@ -62,11 +62,11 @@ class Session(psycopg.Connection[Any]):
         """Runs one statement in a transaction of its own, in one round trip."""
         if not self.pooled:
             return self.execute(sql, parameters).fetchall()
-        with self.pipeline():
-            self.execute(_BEGIN)
-            self.execute(_FOR_TRANSACTION)
-            cursor = self.execute(sql, parameters)
-            self.execute("COMMIT")
+        # Not a pipeline, whose last Flush may reach PgBouncer after the transaction has ended. That
+        # would tie a server's connection to this client until it next speaks.
+        cursor = psycopg.ClientCursor(self).execute(f"{self.begin}; {sql}; COMMIT", parameters)
+        cursor.nextset()  # past BEGIN
+        cursor.nextset()  # past the settings
         return cursor.fetchall()
 
     def hung_up(self) -> bool:
