@@ -95,12 +95,14 @@ def init(
     plan = apply(dry_run=dry_run or (bool(functions) and not forget_behaviour))
     types = [prefix for prefix, each in schema.types.items() if not each.built_in]
     data: dict[str, Any] = {"plan": plan, "types": types}
-    lines: list[Any] = [*plan] or ["The store has this schema already."] * bool(types)
+    lines: list[Any] = [*plan]
     if not types:
         lines.append(
             "The schema has no entity type. To mark a message as one, import "
             '"ooctx/options.proto" and write `option (ooctx.entity) = {};` in the message.'
         )
+    elif not lines:
+        lines.append("The store has this schema already.")
     if functions:
         with progress_bar(lines=True) as progress:
             data["migrations"] = ooctx.admin.migrate(

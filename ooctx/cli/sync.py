@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from datetime import timedelta
 from time import sleep
 from typing import TYPE_CHECKING, Any
@@ -92,9 +93,11 @@ def sync(
     with location.open() as opened:
         store = on_branch(opened, branch)
 
-        def run(**given: Any) -> SyncReport:
+        def run(*, confirm: bool, notices: list[str] | None = None) -> SyncReport:
             with redirect_stdout(sys.stderr), progress_bar() as progress:
-                return sync_files(store, files, rules, progress=progress, **given, **own)
+                return sync_files(
+                    store, files, rules, confirm=confirm, progress=progress, notices=notices, **own
+                )
 
         # A mistake in the first run ends the command, and --yes speaks for that run alone.
         notices: list[str] = []
@@ -102,7 +105,7 @@ def sync(
         while every:
             sleep(every.total_seconds())
             try:
-                if (report := run()).changed:
+                if (report := run(confirm=False)).changed:
                     show(_answer(report, dry_run), format)
             except Error as error:
                 click.echo(printable(f"Error: {error}", lines=True), err=True)
@@ -114,6 +117,4 @@ def _answer(report: SyncReport, dry_run: bool, notices: Sequence[str] = ()) -> A
         f"{counted(report.unlinked, 'entity')} lost a link to what was deleted.": report.unlinked,
         f"Kept {counted(report.kept_notes, 'note')} about what was deleted.": report.kept_notes,
     }
-    return Answer(
-        report, [*answer.shown, *(line for line, count in kept.items() if count)], notices
-    )
+    return replace(answer, shown=[*answer.shown, *(line for line, count in kept.items() if count)])
